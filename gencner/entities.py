@@ -5,6 +5,8 @@ from typing import Any, Literal, get_args
 
 Mode = Literal["cascade", "generate", "fast"]
 MODES: tuple[Mode, ...] = get_args(Mode)
+Precision = Literal["auto", "float32"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 Source = Literal["filter", "generator"]
 DEFAULT_THRESHOLD = 0.5
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-from gencner.entities import DEFAULT_THRESHOLD, Mode, Result
+from gencner.entities import DEFAULT_THRESHOLD, Mode, Precision, Result
 from gencner.errors import InputError
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
@@ -26,14 +26,16 @@ class Extractor:
         mode: Mode = "cascade",
         engine: str = "auto",
         budget: float | None = None,
+        precision: Precision = "auto",
     ) -> Self:
         """Load the store in the folder `adapters`, or the starter store.
 
         `engine` is "auto", "local", "vllm" or a vLLM server's URL. `budget` is the share of
-        (sentence, label) pairs that cascade may ask the generator about.
+        (sentence, label) pairs that cascade may ask the generator about. With `precision` "auto", the
+        filter runs in int8 on a CPU and the generator in 16 bits on a GPU; "float32" turns both off.
         """
         defaults = Options(mode, budget=budget)
-        pipeline = Pipeline(Runtime(Store.open(adapters), engine))
+        pipeline = Pipeline(Runtime(Store.open(adapters), engine, precision))
         pipeline.warm(mode)
         return cls(pipeline, defaults)
 

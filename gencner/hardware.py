@@ -1,14 +1,40 @@
-"""Where the models run, and in which number format."""
+"""Where the models run, and in which number format. torch takes seconds to import, so it is asked last."""
 
-import torch
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gencner.entities import Precision
+
+if TYPE_CHECKING:
+    import torch
 
 
-def device() -> torch.device:
+def has_gpu() -> bool:
+    has_driver = shutil.which("nvidia-smi") or any(
+        Path(node).exists() for node in ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+    )
+    return bool(has_driver) and device().type == "cuda"
+
+
+def threads() -> int:
+    """As for torch, OMP_NUM_THREADS sets it. Ray does that for each actor."""
+    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(given):
+        return int(given)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def device() -> "torch.device":
+    import torch
+
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def generator_dtype() -> torch.dtype:
+def generator_dtype(precision: Precision = "auto") -> "torch.dtype":
     """Most CPUs multiply bfloat16 a hundred times slower than float32, whatever the checkpoint holds."""
-    if torch.cuda.is_available():
+    import torch
+
+    if precision == "auto" and torch.cuda.is_available():
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.float32

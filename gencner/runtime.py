@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from gencner.engines import check_engine_name, start_engine
 from gencner.engines.interface import Adapter, Engine
-from gencner.errors import StoreError
+from gencner.entities import PRECISIONS, Precision
+from gencner.errors import InputError, StoreError
 from gencner.generator.decoding import Generator
 from gencner.generator.prompts import Prompts
 from gencner.pretrained import Pretrained, locate
@@ -27,7 +28,7 @@ class _BaseModel:
 class Runtime:
     """`engine` is a name as for --engine, or an engine that is already running."""
 
-    def __init__(self, store: Store, engine: str | Engine = "auto") -> None:
+    def __init__(self, store: Store, engine: str | Engine = "auto", precision: Precision = "auto") -> None:
         manifest = store.manifest
         if not (manifest.tasks and manifest.models and manifest.filter):
             raise StoreError(
@@ -35,14 +36,16 @@ class Runtime:
             )
         if isinstance(engine, str):
             check_engine_name(engine)
+        if precision not in PRECISIONS:
+            raise InputError(f"Unknown precision {precision!r}. Use one of: {', '.join(PRECISIONS)}.")
         self.store = store
-        self._engine = engine
+        self._engine, self._precision = engine, precision
         self._models, self._filter_folder = manifest.models, manifest.filter
         self._base = _BaseModel()
 
     def for_version(self, store: Store) -> "Runtime":
         """A runtime for another version of the store, on the same engine if its base model is the same."""
-        successor = Runtime(store, self._engine)
+        successor = Runtime(store, self._engine, self._precision)
         if successor._models == self._models:
             successor._base = self._base
         return successor
@@ -63,11 +66,14 @@ class Runtime:
 
     @cached_property
     def filter(self) -> "SpanFilter":
-        from gencner.spanfilter.network import FilterNetwork
+        from gencner.spanfilter.loading import load_filter
 
         encoder = locate(self._models.encoder, self.store.root)
         tasks = {task.name: task.labels for task in self.store.manifest.tasks}
-        return FilterNetwork.load(encoder, self.store.verified(self._filter_folder), tasks).as_filter()
+        identity = ascii((self._models.encoder.revision, self._filter_folder.files))
+        return load_filter(
+            encoder, self.store.verified(self._filter_folder), tasks, identity, self._precision
+        )
 
     @cached_property
     def adapters(self) -> dict[str, Adapter]:
@@ -94,7 +100,9 @@ class Runtime:
         if self._base.generator is None:
             engine = self._engine
             if isinstance(engine, str):
-                engine = start_engine(engine, self._base_model, adapters, self._models.load_in_4bit)
+                engine = start_engine(
+                    engine, self._base_model, adapters, self._models.load_in_4bit, self._precision
+                )
             prompts = Prompts(self._base_model.load(AutoTokenizer), self._models.template)
             self._base.generator = Generator(engine, prompts)
         self._base.generator.engine.load(adapters)

@@ -29,3 +29,11 @@ def test_each_mode_finds_plain_entities(starter, mode):
 def test_the_end_of_a_long_text_is_read(starter):
     entities = starter.extract("Nothing happened. " * 600 + "Then Odile Brandt arrived.").entities
     assert [(entity.start, entity.end, entity.label) for entity in entities] == [(10805, 10817, "person")]
+
+
+@pytest.mark.parametrize(
+    "options", [{"mode": "fast", "precision": "float32"}, {"mode": "fast"}, {"mode": "generate"}]
+)
+def test_quantisation_does_not_empty_the_results(options):
+    entities = Extractor.load(engine="local", **options).extract("Lena visited Cork.").entities
+    assert [(e.start, e.end, e.label) for e in entities] == [(0, 4, "person"), (13, 17, "location")]

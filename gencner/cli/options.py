@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from gencner.entities import Mode
+from gencner.entities import Mode, Precision
 
 ReadStore = Annotated[
     Path | None, Option("--adapters", metavar="DIR", help="The store. Without it, the starter store.")
@@ -17,6 +17,9 @@ ModeOption = Annotated[
 ]
 EngineOption = Annotated[
     str, Option("--engine", metavar="ENGINE", help="auto, local, vllm, or the URL of a vLLM server.")
+]
+PrecisionOption = Annotated[
+    Precision, Option("--precision", help="auto: an int8 filter on a CPU, and a 16-bit generator on a GPU.")
 ]
 Threshold = Annotated[float, Option("--threshold", min=0, max=1, help="The least score to report.")]
 Nested = Annotated[bool, Option("--nested", help="Keep entities that overlap.")]

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from gencner import hardware
 from gencner.engines.interface import Adapter, Engine
+from gencner.entities import Precision
 from gencner.errors import InputError
 from gencner.pretrained import Pretrained
 
@@ -14,22 +16,20 @@ def check_engine_name(name: str) -> None:
 
 
 def start_engine(
-    name: str, base_model: Pretrained, adapters: Sequence[Adapter], load_in_4bit: bool
+    name: str, base_model: Pretrained, adapters: Sequence[Adapter], load_in_4bit: bool, precision: Precision
 ) -> Engine:
     """`adapters` are those known at the start; vLLM derives its limits from them."""
-    from gencner import hardware
-
     check_engine_name(name)
     if name == "auto":
-        name = "vllm" if hardware.device().type == "cuda" and find_spec("vllm") else "local"
+        name = "vllm" if hardware.has_gpu() and find_spec("vllm") else "local"
     if name == "local":
         from gencner.engines.local import LocalEngine
 
-        return LocalEngine(base_model, load_in_4bit=load_in_4bit)
+        return LocalEngine(base_model, load_in_4bit=load_in_4bit, precision=precision)
     if name == "vllm":
         from gencner.engines.vllm import VllmEngine
 
-        return VllmEngine(base_model, adapters, load_in_4bit=load_in_4bit)
+        return VllmEngine(base_model, adapters, load_in_4bit=load_in_4bit, precision=precision)
     from gencner.engines.remote import RemoteEngine
 
     return RemoteEngine(name, base_model)

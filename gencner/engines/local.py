@@ -11,6 +11,7 @@ from peft import PeftModel
 
 from gencner.engines.forest import ATTENTION, Forest
 from gencner.engines.interface import Adapter, Complete, Completion, Request, Tokens
+from gencner.entities import Precision
 from gencner.generator.model import load_base_model
 from gencner.pretrained import Pretrained
 
@@ -20,9 +21,11 @@ MAX_GUESSED_TOKENS = 6
 
 class LocalEngine:
     def __init__(
-        self, base_model: Pretrained, *, load_in_4bit: bool = False, dtype: torch.dtype | None = None
+        self, base_model: Pretrained, *, load_in_4bit: bool = False, precision: Precision = "auto"
     ) -> None:
-        self._model = load_base_model(base_model, load_in_4bit=load_in_4bit, attention=ATTENTION, dtype=dtype)
+        self._model = load_base_model(
+            base_model, load_in_4bit=load_in_4bit, attention=ATTENTION, precision=precision
+        )
         self._adapted: Any = None  # a PeftModel, while any adapter is loaded
         self._active: str | None = None
         self.session_tokens = 16_384 if self._model.device.type == "cuda" else 1_536

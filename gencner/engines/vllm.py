@@ -12,6 +12,7 @@ from transformers import AutoConfig
 from gencner import hardware
 from gencner.engines.interface import Adapter, Complete, Completion, Request
 from gencner.engines.sampling import sampling_options
+from gencner.entities import Precision
 from gencner.errors import EngineError
 from gencner.pretrained import Pretrained
 
@@ -29,7 +30,12 @@ class VllmEngine:
     session_tokens = 262_144
 
     def __init__(
-        self, base_model: Pretrained, adapters: Sequence[Adapter], *, load_in_4bit: bool = False
+        self,
+        base_model: Pretrained,
+        adapters: Sequence[Adapter],
+        *,
+        load_in_4bit: bool = False,
+        precision: Precision = "auto",
     ) -> None:
         if not find_spec("vllm"):
             raise EngineError("vLLM is not installed. Run `pip install vllm`, or use --engine local.")
@@ -49,7 +55,7 @@ class VllmEngine:
                 base_model.name,
                 revision=base_model.revision,
                 tokenizer_revision=base_model.revision,
-                dtype=str(hardware.generator_dtype()).removeprefix("torch."),
+                dtype=str(hardware.generator_dtype(precision)).removeprefix("torch."),
                 quantization="bitsandbytes" if load_in_4bit else None,
                 max_model_len=min(MAX_SEQUENCE_TOKENS, context),
                 enable_prefix_caching=True,

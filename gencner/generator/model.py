@@ -7,6 +7,7 @@ import torch
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from gencner import hardware
+from gencner.entities import Precision
 from gencner.errors import InputError
 from gencner.pretrained import Pretrained
 
@@ -45,9 +46,9 @@ def require_bitsandbytes() -> None:
 
 
 def load_base_model(
-    base_model: Pretrained, *, load_in_4bit: bool, attention: str = "sdpa", dtype: torch.dtype | None = None
+    base_model: Pretrained, *, load_in_4bit: bool, attention: str = "sdpa", precision: Precision = "auto"
 ) -> Any:
-    dtype = dtype or hardware.generator_dtype()
+    dtype = hardware.generator_dtype(precision)
     options: dict[str, Any] = {}
     if load_in_4bit:
         require_bitsandbytes()

@@ -14,7 +14,7 @@ from gencner import hardware
 from gencner.errors import InputError, StoreError
 from gencner.pretrained import Pretrained
 from gencner.spanfilter.pieces import PieceEncoder, Pieces, Shape
-from gencner.spanfilter.scoring import SOFTMIN_TEMPERATURE, Floats, SpanFilter
+from gencner.spanfilter.scoring import SOFTMIN_TEMPERATURE, Outputs, SpanFilter
 from gencner.store.disk import write_atomically
 
 WEIGHTS = "filter.safetensors"
@@ -107,11 +107,15 @@ class FilterNetwork(WordEncoder):
 
     def as_filter(self) -> SpanFilter:
         @torch.inference_mode()
-        def run(pieces: Pieces) -> tuple[Floats, Floats, Floats]:
-            links, starts, ends, _ = self(*self.inputs(pieces))
-            return links.cpu().numpy(), starts.cpu().numpy(), ends.cpu().numpy()
+        def run(sentences: Sequence[Sequence[str]]) -> list[Outputs]:
+            *vectors, _ = self(*self.inputs(self.encode(sentences)))
+            links, starts, ends = (vector.cpu().numpy() for vector in vectors)
+            return [
+                Outputs(links[row, : words - 1], starts[row, :, :words], ends[row, :, :words])
+                for row, words in enumerate(map(len, sentences))
+            ]
 
-        return SpanFilter(self.encode, run, tuple(self.labels))
+        return SpanFilter(run, tuple(self.labels))
 
 
 def fast_logits(links: Tensor) -> Tensor:

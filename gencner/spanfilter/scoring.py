@@ -1,42 +1,57 @@
 """Scoring spans at inference, from the network's vectors. Needs NumPy alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gencner.spanfilter.pieces import PieceEncoder, Pieces
 from gencner.text.windows import Span
 
 SOFTMIN_TEMPERATURE = 0.1
 MIN_SCORE = 0.005
-BATCH_WORDS = 512
 
 Floats = NDArray[np.float32]
 SpanScores = dict[Span, float]
-Network = Callable[[Pieces], tuple[Floats, Floats, Floats]]
-"""Gives links [sentence, word - 1], then starts and ends [sentence, label, word, width]."""
 
 # The harmonic mean is under twice the fast score, so a span pruned here could not reach MIN_SCORE.
 _MIN_FAST_LOGIT = float(np.log(MIN_SCORE / 2))
 
 
+class Outputs(NamedTuple):
+    """The network's vectors for one sentence."""
+
+    links: Floats  # [word - 1]
+    starts: Floats  # [label, word, width]
+    ends: Floats  # [label, word, width]
+
+
 @dataclass(frozen=True, slots=True)
 class SpanFilter:
-    encode: PieceEncoder
-    network: Network
+    network: Callable[[Sequence[Sequence[str]]], Iterable[Outputs]]
     labels: Sequence[str]
+    batch_words: int = 512
 
     def __call__(self, sentences: Sequence[Sequence[str]]) -> list[dict[str, SpanScores]]:
         """For each sentence and label, the spans that score at least MIN_SCORE."""
-        scored: dict[int, dict[str, SpanScores]] = {}
-        for batch in _batches(sentences):
-            outputs = self.network(self.encode([sentences[index] for index in batch]))
-            for index, links, starts, ends in zip(batch, *outputs, strict=True):
-                by_label = score_spans(links[: len(sentences[index]) - 1], starts, ends)
-                scored[index] = dict(zip(self.labels, by_label, strict=True))
+        scored = {
+            index: dict(zip(self.labels, score_spans(*outputs), strict=True))
+            for batch in self._batches(sentences)
+            for index, outputs in zip(batch, self.network([sentences[i] for i in batch]), strict=True)
+        }
         return [scored[index] for index in range(len(sentences))]
+
+    def _batches(self, sentences: Sequence[Sequence[str]]) -> Iterator[list[int]]:
+        """Positions of sentences of like length."""
+        batch: list[int] = []
+        for index in sorted(range(len(sentences)), key=lambda index: len(sentences[index])):
+            if batch and (len(batch) + 1) * len(sentences[index]) > self.batch_words:
+                yield batch
+                batch = []
+            batch.append(index)
+        if batch:
+            yield batch
 
 
 def fast_logits(links: Floats) -> NDArray[np.float64]:
@@ -59,15 +74,3 @@ def score_spans(links: Floats, starts: Floats, ends: Floats) -> list[SpanScores]
     for label, span in zip(*np.nonzero(scores >= MIN_SCORE), strict=True):
         by_label[label][int(firsts[span]), int(lasts[span]) + 1] = float(scores[label, span])
     return by_label
-
-
-def _batches(sentences: Sequence[Sequence[str]]) -> Iterator[list[int]]:
-    """Positions of sentences of like length, about BATCH_WORDS words at a time."""
-    batch: list[int] = []
-    for index in sorted(range(len(sentences)), key=lambda index: len(sentences[index])):
-        if batch and (len(batch) + 1) * len(sentences[index]) > BATCH_WORDS:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch

@@ -30,7 +30,7 @@ def base_model(tiny_models):
 
 @pytest.fixture(scope="module")
 def runtime(tiny_store, base_model):
-    return Runtime(Store.open(tiny_store), LocalEngine(base_model, dtype=torch.float32))
+    return Runtime(Store.open(tiny_store), LocalEngine(base_model, precision="float32"))
 
 
 def request_for(runtime, task, label, **options):
@@ -42,7 +42,7 @@ def request_for(runtime, task, label, **options):
 @torch.inference_mode()
 def plain_peft(base_model, request):
     """Greedy decoding with no cache, no tree and no other adapter."""
-    model = load_base_model(base_model, load_in_4bit=False, dtype=torch.float32)
+    model = load_base_model(base_model, load_in_4bit=False, precision="float32")
     model = PeftModel.from_pretrained(model, request.adapter.path)
     tokens, logprobs = [], []
     while len(tokens) < request.max_tokens and request.stop not in tokens:
@@ -81,7 +81,7 @@ def test_drafts_and_batches_never_change_an_answer(runtime):
 
 
 def test_unloading_frees_an_adapter_and_leaves_the_others_whole(runtime, base_model):
-    engine = LocalEngine(base_model, dtype=torch.float32)
+    engine = LocalEngine(base_model, precision="float32")
     people, places = runtime.adapters.values()
     question = Question(places, ("Snow", "closed", "Oslo", "."), "location")
     ask = Generator(engine, runtime.generator.prompts)

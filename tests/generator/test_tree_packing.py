@@ -38,7 +38,7 @@ def base_model(request, tmp_path_factory):
 @pytest.mark.parametrize("template", ["compact", "padellm"])
 @torch.inference_mode()
 def test_packed_logits_equal_those_of_separate_sequences(base_model, template):
-    model = load_base_model(base_model, load_in_4bit=False, dtype=torch.float32).cpu()
+    model = load_base_model(base_model, load_in_4bit=False, precision="float32").cpu()
     prompts = Prompts(base_model.load(AutoTokenizer), read_template(template))
     trees = [pack(example, LABELS, prompts).tree for example in EXAMPLES]
     for tree, packed in zip(trees, model(**model_inputs(trees, model)).logits, strict=True):
@@ -47,8 +47,8 @@ def test_packed_logits_equal_those_of_separate_sequences(base_model, template):
 
 @torch.inference_mode()
 def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
-    plain = load_base_model(base_model, load_in_4bit=False, dtype=torch.float32).cpu()
-    model = load_base_model(base_model, load_in_4bit=False, attention=ATTENTION, dtype=torch.float32).cpu()
+    plain = load_base_model(base_model, load_in_4bit=False, precision="float32").cpu()
+    model = load_base_model(base_model, load_in_4bit=False, attention=ATTENTION, precision="float32").cpu()
     forest = Forest(model, 3)
     for row, tokens in [(0, [5, 6, 7]), (1, [8]), (2, [9, 9]), (0, [5, 6, 30, 31]), (1, range(8, 50))]:
         forest.trees[row].add(tokens)

@@ -1,0 +1,51 @@
+"""Files that are derived from a store and kept outside it. The cache can be deleted at any time."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from gencner.store.disk import sha256
+
+KEPT_ENTRIES = 8
+_DIGESTS = "digests"
+
+
+@contextmanager
+def derived(key: str, make: Callable[[Path], None]) -> Iterator[Path]:
+    """The folder that `make` filled for `key`, to be read within the block.
+
+    Processes take turns, so one makes it and the others wait. Where the cache cannot be written,
+    the folder is made anew each time.
+    """
+    with ExitStack() as stack:
+        root = Path(os.environ.get("GENCNER_CACHE") or user_cache_path("gencner")) / "derived"
+        try:
+            root.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(root.with_suffix(".lock")))
+            os.utime(root)
+        except OSError:
+            root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        entry = root / key
+        if not _is_whole(entry):
+            shutil.rmtree(entry, ignore_errors=True)
+            entry.mkdir()
+            make(entry)
+            (entry / _DIGESTS).write_bytes(_digests(entry))
+        entry.touch()
+        for stale in sorted(root.iterdir(), key=os.path.getmtime)[:-KEPT_ENTRIES]:
+            shutil.rmtree(stale, ignore_errors=True)
+        yield entry
+
+
+def _is_whole(entry: Path) -> bool:
+    return (entry / _DIGESTS).exists() and (entry / _DIGESTS).read_bytes() == _digests(entry)
+
+
+def _digests(entry: Path) -> bytes:
+    return "".join(sha256(file) for file in sorted(entry.iterdir()) if file.name != _DIGESTS).encode()

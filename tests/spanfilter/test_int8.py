@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from gencner import Extractor, cache, hardware
+from gencner.runtime import Runtime
+from gencner.spanfilter import conversion
+from gencner.store.store import Store
+from gencner.text.windows import split_windows
+from support import toy
+
+SENTENCES = [window.forms for record in toy.records(40) for window in split_windows(record["text"])]
+
+pytestmark = pytest.mark.skipif(hardware.has_gpu(), reason="int8 is for CPUs")
+
+
+def scores(store, precision, sentences=SENTENCES):
+    scored = Runtime(Store.open(store), precision=precision).filter(sentences)
+    return {
+        (row, label, span): score
+        for row, by_label in enumerate(scored)
+        for label, spans in by_label.items()
+        for span, score in spans.items()
+    }
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("GENCNER_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_conversion_rounds_the_scores_and_keeps_the_recall(tiny_store):
+    exact, rounded = scores(tiny_store, "float32"), scores(tiny_store, "auto")
+    found = [key for key, score in exact.items() if score > 0.7]
+    assert len(found) > 40
+    assert all(rounded[key] > 0.5 for key in found)
+    assert any(abs(rounded[key] - exact[key]) > 1e-5 for key in found)
+
+
+def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
+    together = scores(tiny_store, "auto", [*SENTENCES, ("Yes",), ("word",) * 120])
+    assert scores(tiny_store, "auto", SENTENCES[:1]) == {k: s for k, s in together.items() if k[0] == 0}
+
+
+def test_once_converted_fast_needs_no_torch(tiny_store):
+    text = toy.records(1)[0]["text"]
+    expected = Extractor.load(tiny_store, mode="fast").extract(text).to_dict()["entities"]
+    script = "import sys; sys.modules.update(torch=None, transformers=None); import gencner.__main__"
+    command = ["extract", "--mode", "fast", "--adapters", tiny_store, "--text", text]
+    output = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, check=True)
+    assert json.loads(output.stdout)["entities"] == expected != []
+
+
+def test_an_unfaithful_conversion_gives_way_to_float32(tiny_store, empty_cache, monkeypatch, caplog):
+    monkeypatch.setattr(conversion, "MAX_ERROR", 1e-6)
+    assert scores(tiny_store, "auto") == scores(tiny_store, "float32")
+    assert "runs in float32" in caplog.text
+
+
+def test_a_damaged_cache_is_made_again(tiny_store, empty_cache):
+    expected = scores(tiny_store, "auto")
+    (graph,) = empty_cache.rglob("*.onnx")
+    graph.write_bytes(graph.read_bytes()[:1000])
+    assert scores(tiny_store, "auto") == expected
+
+
+def test_the_cache_keeps_what_was_used_last(empty_cache):
+    made = []
+    for key in [*"abcdefgh", "a", "i", "a", "b"]:
+        with cache.derived(key, lambda folder: made.append(folder.name)):
+            pass
+    assert made == [*"abcdefghi", "b"]
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(empty_cache):
+    empty_cache.write_text("a file in the folder's place")
+    with cache.derived("a", lambda folder: (folder / "result").write_text("made")) as folder:
+        assert (folder / "result").read_text() == "made"
+    assert not folder.exists()

@@ -33,11 +33,12 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self.service = service
+        self._dropping = False
 
     async def serve_on(self, listener: socket.socket) -> None:
         """The health checks answer while the models load. If they cannot be loaded, this raises why."""
         models = asyncio.create_task(self.service.run())
-        models.add_done_callback(lambda _: setattr(self, "should_exit", True))
+        models.add_done_callback(lambda _: self._stop(dropping=True))  # nothing would answer the rest
         try:
             await self.serve([listener])
             if models.done():
@@ -47,17 +48,23 @@ class Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's, it does not raise the signal again later, so a drained server exits with 0."""
-        self.force_exit = self.should_exit and sig == signal.SIGINT
-        self.service.draining = self.should_exit = True
+        self._stop(dropping=self.should_exit and sig == signal.SIGINT)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        if self.service.draining:
+        """uvicorn's `force_exit` would not do: from Python 3.12 on, it waits for open connections too."""
+        if not self._dropping:
             log.info("Finishing the accepted requests. Ctrl-C drops them.")
-        await super().shutdown(sockets)
-        for connection in list(self.server_state.connections):  # any are left only after a second Ctrl-C
-            connection.transport.abort()
-        if self.server_state.tasks:
-            await asyncio.wait(self.server_state.tasks)
+        closing = asyncio.create_task(super().shutdown(sockets))
+        while not closing.done():
+            if self._dropping:
+                for connection in list(self.server_state.connections):
+                    connection.transport.abort()
+            await asyncio.wait([closing], timeout=0.1)
+        closing.result()
+
+    def _stop(self, *, dropping: bool) -> None:
+        self._dropping |= dropping
+        self.service.draining = self.should_exit = True
 
 
 def serve(settings: Settings, host: str, port: int) -> None:

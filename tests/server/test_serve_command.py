@@ -3,8 +3,11 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
+from itertools import takewhile
+from unittest import mock
 
 import httpx
 import pytest
@@ -16,13 +19,19 @@ from gencner.server.service import Settings
 from gencner.store.store import Store
 from support.serving import eventually
 
+BODY = b'{"texts": ["Ada has gout."], "threshold": 0, "nested": true}'
+HEAD = (
+    b"POST /v1/extract HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer sesame\r\nExpect: 100-continue\r\n"
+    b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(BODY)
+)
+
 
 @pytest.fixture
 def _log_to_pytest(monkeypatch):
     monkeypatch.setattr(process, "_start_log", lambda: None)
 
 
-def test_sigterm_drains_and_the_log_holds_no_text(tiny_store, background):
+def test_sigterm_drains_and_the_log_holds_no_text(tiny_store):
     command = [sys.executable, "-m", "gencner", "serve", "--adapters", tiny_store, "--port", "0"]
     environment = os.environ | {"GENCNER_API_KEY": "sesame"}
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
@@ -30,19 +39,43 @@ def test_sigterm_drains_and_the_log_holds_no_text(tiny_store, background):
             url = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.]+:\d+", line)))
             assert url.startswith("http://127.0.0.1:")
             with httpx.Client(base_url=url, auth=("", "sesame"), timeout=120, trust_env=False) as http:
-                eventually(lambda: http.get("/health").is_success)
+                eventually(lambda: http.get("/health").is_success, seconds=600)
                 assert http.get("/v1/tasks?gout", auth=("", "gout")).status_code == 401
                 assert http.post("/v1/extract", json={"texts": [], "labels": ["gout"]}).status_code == 422
-                long = background(http.post, "/v1/extract", json={"texts": ["Ada has gout. " * 20] * 20})
-                eventually(lambda: "gencner_queue_requests 1" in http.get("/metrics").text)
+            with socket.create_connection(("127.0.0.1", http.base_url.port), timeout=120) as connection:
+                response = connection.makefile("rb")
+                connection.sendall(HEAD)
+                assert response.readline().split()[1] == b"100"  # accepted, and waiting for its body
                 server.send_signal(signal.SIGTERM)
-                assert len(long.result().json()["results"]) == 20
+                logged = "".join(takewhile(lambda line: "Finishing" not in line, server.stderr))
+                connection.sendall(BODY)
+                assert re.search(rb'HTTP/1.1 200 .*"text":"Ada"', response.read(), re.DOTALL)
             assert server.wait(60) == 0
-            logged = server.stderr.read()
+            logged += server.stderr.read()
         finally:
             server.kill()
     assert "Serving version 2" in logged
     assert not re.search("gout|sesame|Traceback", logged)
+
+
+def test_a_second_ctrl_c_drops_the_requests(server, engine, background):
+    with engine.held():
+        request = background(server.post, "Snow closed Cork.")
+        assert engine.busy.wait(60)
+        for _ in range(2):
+            server.server.handle_exit(signal.SIGINT, None)
+        assert server.ended.exception(60) is None
+        assert isinstance(request.exception(), httpx.TransportError)
+
+
+def test_a_crash_of_the_service_ends_the_process_though_requests_wait(server, engine, background):
+    crash = RuntimeError("The device is lost.")
+    with engine.held():
+        request = background(server.post, "Snow closed Cork.")
+        assert engine.busy.wait(60)
+        with mock.patch("gencner.server.versions.Versions.free_replaced", side_effect=crash):
+            assert server.ended.exception(60) is crash
+        assert isinstance(request.exception(), httpx.TransportError)
 
 
 @pytest.mark.usefixtures("_log_to_pytest")

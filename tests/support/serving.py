@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import threading
 import time
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,8 @@ class Running:
     url: str
     http: httpx.Client
     server: Server
+    ended: Future
+    """Done once the server has stopped, with the error that stopped it."""
 
     def post(self, *texts, **options):
         return self.http.post("/v1/extract", json={"texts": texts, **options})
@@ -45,6 +48,8 @@ class Running:
         return [(entity["label"], entity["text"]) for entity in result["entities"]]
 
     def health(self):
+        if self.ended.done():
+            self.ended.result()
         return self.http.get("/health").json()
 
     def wait_for(self, seconds=60, **fields):
@@ -61,16 +66,23 @@ def serving(store, *, until="ok", **settings):
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     with listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=asyncio.run, args=[server.serve_on(listener)], daemon=True)
-        thread.start()
+        ended = Future()
+        threading.Thread(target=_run, args=[server.serve_on(listener), ended], daemon=True).start()
         try:
             with httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as http:
-                running = Running(url, http, server)
+                running = Running(url, http, server, ended)
                 running.wait_for(seconds=600, status=until)
                 yield running
         finally:
             server.should_exit = True
-            thread.join(60)
+            wait([ended], 60)
+
+
+def _run(coroutine, ended):
+    try:
+        ended.set_result(asyncio.run(coroutine))
+    except Exception as error:
+        ended.set_exception(error)
 
 
 def replace_adapter(root, task_name, seed):

@@ -3,9 +3,9 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -19,18 +19,22 @@ from gencner.pretrained import Pretrained
 CONNECT_SECONDS = 2.0
 ANSWER_SECONDS = 300.0
 HEARTBEAT_SECONDS = 5.0
+# Well short of vLLM's 5, so that no call goes out on a connection that vLLM is just closing.
+KEEP_ALIVE_SECONDS = 2.0
 PARALLEL_CALLS = 32
+RELOADS = 3
 
 
 class RemoteEngine:
     session_tokens = 16_384
 
     def __init__(self, url: str, base_model: Pretrained) -> None:
-        key = os.environ.get("VLLM_API_KEY")
+        key = os.environ.get("VLLM_API_KEY", "").strip()
         try:
             self._client = httpx.Client(
                 base_url=url.rstrip("/").removesuffix("/v1"),
                 headers={"Authorization": f"Bearer {key}"} if key else {},
+                limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
             )
         except httpx.InvalidURL as error:
             raise EngineError(
@@ -70,18 +74,19 @@ class RemoteEngine:
         calls: dict[Request, list[int]] = defaultdict(list)
         for position, request in enumerate(requests):
             calls[replace(request, text=(), branch=(), drafts=())].append(position)
-        pool = ThreadPoolExecutor(PARALLEL_CALLS)
-        try:
-            replies = [pool.submit(self._complete_alike, [requests[p] for p in c]) for c in calls.values()]
+        # Unlike an executor's, these threads are daemons, so an abandoned call does not delay the exit.
+        with ThreadPool(min(len(calls), PARALLEL_CALLS) or 1) as pool:
+            groups = [[requests[position] for position in call] for call in calls.values()]
+            replies = pool.map_async(self._complete_alike, groups, chunksize=1)
+            replies.wait(HEARTBEAT_SECONDS)
             # A frozen or vanished host closes no connection. Only a quick call tells it from a busy one.
-            while wait(replies, HEARTBEAT_SECONDS).not_done:
+            while not replies.ready():
                 self._models()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+                replies.wait(HEARTBEAT_SECONDS)
         placed = {
             position: completion
-            for call, reply in zip(calls.values(), replies, strict=True)
-            for position, completion in zip(call, reply.result(), strict=True)
+            for call, reply in zip(calls.values(), replies.get(), strict=True)
+            for position, completion in zip(call, reply, strict=True)
         }
         return [placed[position] for position in range(len(requests))]
 
@@ -93,7 +98,9 @@ class RemoteEngine:
             "return_token_ids": True,
         }
         response = self._call("POST", "/v1/completions", body)
-        if response.status_code == httpx.codes.NOT_FOUND:  # the server has restarted
+        for _ in range(RELOADS):  # the server has restarted, or other clients are unloading it one by one
+            if response.status_code != httpx.codes.NOT_FOUND:
+                break
             self.load([adapter])
             response = self._call("POST", "/v1/completions", body)
         choices = sorted(self._field(response, "choices"), key=lambda choice: choice["index"])

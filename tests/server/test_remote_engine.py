@@ -1,0 +1,81 @@
+"""The client of a vLLM server, against stand-ins. tests/vllm runs it against a real one."""
+
+import json
+import socket
+import threading
+from functools import partial
+from pathlib import Path
+
+import httpx
+import pytest
+
+from gencner.engines.interface import Adapter, Completion, Request
+from gencner.engines.remote import RemoteEngine
+from gencner.errors import EngineError
+from gencner.pretrained import Pretrained
+
+ADAPTER = Adapter("task", Path("task"), rank=8)
+
+
+class StandIn:
+    """It answers each prompt with its first token. `unloads` times, the adapter goes just before a call."""
+
+    def __init__(self):
+        self.unloads, self.loads, self.keys = 0, 0, set()
+
+    def __call__(self, request):
+        self.keys.add(request.headers.get("Authorization"))
+        if request.url.path == "/v1/models":
+            return httpx.Response(200, json={"data": [{"id": "base"}]})
+        if request.url.path == "/v1/load_lora_adapter":
+            self.loads += 1
+            return httpx.Response(200)
+        if self.unloads:
+            self.unloads -= 1
+            return httpx.Response(404)
+        choices = [
+            {"index": index, "token_ids": prompt[:1], "logprobs": {"token_logprobs": [-1.0]}}
+            for index, prompt in enumerate(json.loads(request.content)["prompt"])
+        ]
+        return httpx.Response(200, json={"choices": choices[::-1]})
+
+
+@pytest.fixture
+def vllm(monkeypatch):
+    stand_in = StandIn()
+    monkeypatch.setattr(httpx, "Client", partial(httpx.Client, transport=httpx.MockTransport(stand_in)))
+    return stand_in
+
+
+def complete(*first_tokens, port=0):
+    """Odd and even tokens go in separate calls."""
+    with RemoteEngine(f"http://127.0.0.1:{port}", Pretrained("base")).session() as send:
+        return send([Request(ADAPTER, (t,), (2,), stop=3, max_tokens=1 + t % 2) for t in first_tokens])
+
+
+def test_answers_come_in_the_order_of_the_requests(vllm):
+    assert complete(5, 6, 7, 8) == [Completion((token,), (-1.0,)) for token in (5, 6, 7, 8)]
+
+
+def test_an_adapter_that_other_replicas_unload_in_turn_is_loaded_again(vllm):
+    vllm.unloads = 2
+    assert complete(5) == [Completion((5,), (-1.0,))]
+    assert vllm.loads == 2
+    vllm.unloads = 100
+    with pytest.raises(EngineError, match="status 404"):
+        complete(5)
+
+
+def test_a_key_read_from_a_file_loses_its_line_break(vllm, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", "sesame\n")
+    complete(5)
+    assert vllm.keys == {"Bearer sesame"}
+
+
+def test_a_frozen_server_is_given_up_on_and_does_not_delay_the_exit(monkeypatch):
+    monkeypatch.setattr("gencner.engines.remote.HEARTBEAT_SECONDS", 0.05)
+    earlier = set(threading.enumerate())
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        with pytest.raises(EngineError, match="does not answer"):
+            complete(5, port=silent.getsockname()[1])
+        assert all(thread.daemon for thread in set(threading.enumerate()) - earlier)

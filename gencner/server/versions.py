@@ -53,9 +53,10 @@ class Versions:
         self.modes: tuple[Mode, ...] = ("fast",) if mode == "fast" else MODES
         self._engine, self._models = engine, models
         self._loaded: dict[Version, Runtime] = {}  # oldest first
+        self._has_garbage = False
 
     async def switch_to(self, store: Store) -> None:
-        """If this raises, nothing has changed, and nothing of `store` stays loaded."""
+        """If this raises, nothing has changed, and `free_replaced` frees what was read of `store`."""
         if not store.manifest.tasks:
             self.current = Version(store.manifest, None)
             return
@@ -66,6 +67,7 @@ class Versions:
             await asyncio.to_thread(self._read, runtime)
             await self._models.run(self._warm, pipeline)
         except Exception:
+            self._has_garbage = True
             await self._models.run(runtime.release, *self._loaded.values())
             raise
         self.current = Version(store.manifest, pipeline)
@@ -77,7 +79,8 @@ class Versions:
         for version in replaced:
             await self._models.run(self._loaded.pop(version).release, *self._loaded.values())
             version.pipeline = None
-        if replaced:
+        if replaced or self._has_garbage:
+            self._has_garbage = False
             _give_memory_back()
 
     async def check_engine(self) -> None:

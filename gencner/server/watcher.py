@@ -55,6 +55,7 @@ class Watcher:
                     raise
                 self._report("engine", str(error))
                 await asyncio.sleep(2 * POLL_SECONDS)
+            await self._versions.free_replaced()
         self.problems.clear()
 
     async def _check_store(self) -> None:

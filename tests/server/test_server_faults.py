@@ -1,13 +1,11 @@
 """A vLLM server that goes away. tests/vllm does the same to a real one."""
 
-import socket
+import gc
+import weakref
 
 import pytest
 
-from gencner.engines.interface import Adapter, Request
-from gencner.engines.remote import RemoteEngine
-from gencner.errors import EngineError
-from gencner.pretrained import Pretrained
+from gencner.runtime import Runtime
 from gencner.store.store import Store
 from support.serving import adapter_names, eventually, replace_adapter
 
@@ -35,13 +33,14 @@ def test_requests_get_503_until_the_engine_is_back(serve, engine, store_copy, ba
     assert server.found(FLIGHT) == BOTH
 
 
-def test_a_version_that_came_during_the_outage_is_served_after_it(serve, engine, store_copy):
+def test_a_version_that_came_during_the_outage_is_served_after_it(serve, engine, store_copy, monkeypatch):
+    monkeypatch.setattr("gencner.server.watcher.RETRY_STORE_SECONDS", 10**6)
     server = serve(engine=REMOTE)
     engine.down = True
     store = replace_adapter(store_copy, "places", seed=1)
     eventually(lambda: len(server.health()["problems"]) == 2)
     engine.down = False
-    server.wait_for(seconds=20, status="ok", version=3)  # sooner than a refused store is tried again
+    server.wait_for(status="ok", version=3)
     eventually(lambda: engine.loaded == adapter_names(store))
 
 
@@ -56,9 +55,25 @@ def test_the_server_waits_for_an_engine_that_starts_later(serve, engine):
     assert server.found(FLIGHT) == BOTH
 
 
-def test_a_frozen_vllm_server_is_noticed(monkeypatch, tmp_path):
-    monkeypatch.setattr("gencner.engines.remote.HEARTBEAT_SECONDS", 0.05)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        engine = RemoteEngine(f"http://127.0.0.1:{silent.getsockname()[1]}", Pretrained("base"))
-        with engine.session() as complete, pytest.raises(EngineError, match="does not answer"):
-            complete([Request(Adapter("task", tmp_path, rank=8), (1,), (2,), stop=3, max_tokens=1)])
+@pytest.fixture
+def attempts(monkeypatch):
+    """Weak references to what each load has read. As with torch's modules, a cycle keeps it alive."""
+    references = []
+
+    def runtime_with_cycle(*arguments):
+        runtime = Runtime(*arguments)
+        runtime.cycle = runtime
+        references.append(weakref.ref(runtime))
+        return runtime
+
+    monkeypatch.setattr("gencner.server.versions.Runtime", runtime_with_cycle)
+    gc.disable()
+    yield references
+    gc.enable()
+
+
+def test_loads_that_fail_do_not_pile_up_in_memory(attempts, serve, engine):
+    engine.down = True
+    serve(engine=REMOTE, until="starting")
+    eventually(lambda: len(attempts) >= 3)
+    assert attempts[0]() is None

@@ -2,10 +2,12 @@
 
 import codecs
 import gzip
+import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,6 +15,9 @@ from gencner.errors import InputError
 
 MAX_LINE_CHARS = 20_000_000
 MAX_NESTING = 64
+
+OFFICE_ENDINGS = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods"}
+ARCHIVE_ENDINGS = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
 
 _DECODER = json.JSONDecoder()
 _NAME_THE_ENCODING = "Name its encoding with --encoding (such as cp1252 or utf-16), or save it as UTF-8."
@@ -26,17 +31,54 @@ class JsonError(InputError):
         self.line = line
 
 
+def ending(path: Path) -> str:
+    """In lower case, and looking through .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def require_readable_ending(path: Path) -> None:
+    """Otherwise these would be taken for text in a wrong encoding."""
+    if ending(path) in OFFICE_ENDINGS:
+        raise InputError(f"{path}: {ending(path)} files cannot be read. Save it as .txt or .csv.")
+    if ending(path) in ARCHIVE_ENDINGS:
+        raise InputError(f"{path}: of compressed files, only .gz can be read. Unpack it first.")
+
+
 @contextmanager
-def open_text(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """Open a file, through gzip if it ends in .gz. Line ends are kept, and a byte-order mark is skipped."""
+def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> Iterator[TextIO]:
+    """Open a file, through gzip if it ends in .gz."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    codec = codec_for(encoding)
     try:
-        stream = opener(path, "rt", encoding=codec, newline="")
+        file = opener(path, "rb")
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
-    with stream, decoding(str(path), encoding):
+    with file, as_text(file, str(path), encoding, errors) as stream:
         yield stream
+
+
+@contextmanager
+def as_text(file: Any, source: str, encoding: str, errors: str) -> Iterator[TextIO]:
+    """Line ends are kept, a byte-order mark is skipped, and a failure to read names its remedy."""
+    codec = codec_for(encoding)
+    with _decoding(source, encoding):
+        if codec != "utf-8-sig":
+            file = io.BufferedReader(file)
+            if _is_utf8(file.peek(), codec):
+                raise InputError(f"{source} is UTF-8 text, not {encoding}. Leave out --encoding.")
+        with io.TextIOWrapper(file, codec, errors, newline="") as stream:
+            yield stream
+
+
+def _is_utf8(head: bytes, codec: str) -> bool:
+    """Code pages of one byte a character accept UTF-8 without an error, and garble every accent."""
+    if head.startswith(codecs.BOM_UTF8):
+        return True
+    if not codec.startswith(("cp125", "iso8859")):
+        return False
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(head).isascii()
+    except UnicodeDecodeError:
+        return False
 
 
 def codec_for(encoding: str) -> str:
@@ -50,8 +92,7 @@ def codec_for(encoding: str) -> str:
 
 
 @contextmanager
-def decoding(source: str, encoding: str) -> Iterator[None]:
-    """Turn the failures of reading `source` as text into errors that name the remedy."""
+def _decoding(source: str, encoding: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
@@ -65,20 +106,29 @@ def decoding(source: str, encoding: str) -> Iterator[None]:
         ) from error
 
 
-def numbered_lines(stream: TextIO, source: str) -> Iterator[tuple[int, str]]:
-    """Each line without its end, counted from 1. An overlong line is refused before it is read in full."""
-    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARS + 2), ""), start=1):
-        line = raw.rstrip("\r\n").removeprefix("\ufeff")  # joined files have a mark at each seam
-        if len(line) > MAX_LINE_CHARS:
+def bounded_lines(stream: TextIO, source: str, head: Sequence[str] = ()) -> Iterator[tuple[int, str]]:
+    """Each line with its end, counted from 1. An overlong line is refused before it is read in full.
+
+    `head` is the lines that have been read already.
+    """
+    rest = iter(lambda: stream.readline(MAX_LINE_CHARS + 3), "")
+    for number, line in enumerate(chain(head, rest), start=1):
+        if len(line.rstrip("\r\n")) > MAX_LINE_CHARS:
             raise InputError(
                 f"{source}:{number}: the line is longer than {MAX_LINE_CHARS:,} characters. "
-                "Split it into several records."
+                "Split it into several records, one a line."
             )
+        yield number, line.removeprefix("\ufeff")  # joined files have a mark at each seam
+
+
+def numbered_lines(stream: TextIO, source: str) -> Iterator[tuple[int, str]]:
+    """Each line without its end, from a file that must be plain text throughout."""
+    for number, line in bounded_lines(stream, source):
         if "\0" in line:
             raise InputError(
                 f"{source}:{number}: a zero byte, so this is not plain text. {_NAME_THE_ENCODING}"
             )
-        yield number, line
+        yield number, line.rstrip("\r\n")
 
 
 def parse_json(text: str) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import TextIO
 
 import regex
@@ -10,7 +9,7 @@ import regex
 from gencner.batch.records import Record
 from gencner.corpus.problems import excerpt
 from gencner.errors import InputError
-from gencner.files import MAX_LINE_CHARS
+from gencner.files import bounded_lines
 
 MAX_DOCUMENT_CHARS = 5_000_000
 
@@ -49,6 +48,14 @@ class Layout:
             f"{self.source} has no column {wanted!r}. Its columns: {found}. Name the right one with {option}."
         )
 
+    def require_no_columns(self) -> None:
+        """Excel saves tables as .txt and a pipe has no name, so a table could pass for one long text."""
+        if self.text_column != "text" or self.id_column:
+            raise InputError(
+                f"{self.source} is read as plain text, which has no columns. Add --input-format csv, tsv "
+                "or jsonl, or leave out --text-column and --id-column."
+            )
+
     def record(self, text: object, id: object = None, line: int | None = None) -> Record:
         if not isinstance(text, str):
             found = "nothing" if text is None else excerpt(text)
@@ -73,16 +80,10 @@ class Layout:
 
     def lines(self, stream: TextIO, head: Sequence[str] = ()) -> Iterator[Line]:
         """Each line with its number and its end, which a quoted cell needs in order to keep its offsets."""
-        rest = iter(lambda: stream.readline(MAX_LINE_CHARS + 3), "")
-        for number, line in enumerate(chain(head, rest), start=1):
-            if len(line.rstrip("\r\n")) > MAX_LINE_CHARS:
-                raise InputError(
-                    f"{self.source}:{number}: the line is longer than {MAX_LINE_CHARS:,} characters. "
-                    "Split it into several records."
-                )
+        for number, line in bounded_lines(stream, self.source, head):
             if number == 1 and "\0" in line and (fault := self.undecodable(line)):
                 raise InputError(f"{self.source} is {fault}")  # UTF-16 or binary: no line will be usable
-            yield number, line.removeprefix("\ufeff")  # joined files have a mark at each seam
+            yield number, line
 
     def _position(self, names: Sequence[str], wanted: str) -> int | None:
         matches = [position for position, name in enumerate(names) if name == wanted]

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from gencner.errors import InputError
+from gencner.files import ARCHIVE_ENDINGS, OFFICE_ENDINGS, ending, require_readable_ending
 
 InputFormat = Literal["text", "lines", "jsonl", "csv", "tsv", "parquet"]
 OutputFormat = Literal["jsonl", "csv", "tsv", "conll", "parquet", "label-studio", "html", "terminal"]
@@ -26,26 +27,16 @@ OUTPUT_ENDINGS: dict[str, OutputFormat] = {
     ".html": "html",
     ".htm": "html",
 }
-_FOREIGN_ENDINGS = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods"}
-_ARCHIVE_ENDINGS = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
-
-
-def ending(path: Path) -> str:
-    """In lower case, and looking through .gz."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def input_format_of(path: Path) -> InputFormat | None:
     """None where the name does not tell."""
-    if ending(path) in _FOREIGN_ENDINGS:
-        raise InputError(f"{path}: {ending(path)} files cannot be read. Save it as .txt or .csv.")
-    if ending(path) in _ARCHIVE_ENDINGS:
-        raise InputError(f"{path}: of compressed files, only .gz can be read. Unpack it first.")
+    require_readable_ending(path)
     return "jsonl" if ending(path) == ".json" else INPUT_ENDINGS.get(ending(path))
 
 
 def output_format_of(path: Path) -> OutputFormat:
-    if ending(path) in _FOREIGN_ENDINGS | _ARCHIVE_ENDINGS:
+    if ending(path) in OFFICE_ENDINGS | ARCHIVE_ENDINGS:
         raise InputError(f"{ending(path)} files cannot be written. Use one of {', '.join(OUTPUT_ENDINGS)}.")
     return OUTPUT_ENDINGS.get(ending(path), "jsonl")
 

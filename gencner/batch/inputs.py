@@ -1,22 +1,21 @@
 """Everything that a job reads, as one stream of records."""
 
-import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self, TextIO
 
 from gencner.batch.fields import Layout
-from gencner.batch.formats import INPUT_ENDINGS, InputFormat, ending, input_format_of
+from gencner.batch.formats import INPUT_ENDINGS, InputFormat, input_format_of
 from gencner.batch.readers import read_jsonl, read_lines, read_parquet, read_text, read_unnamed
 from gencner.batch.records import Record
 from gencner.batch.tables import read_table
 from gencner.errors import InputError
-from gencner.files import codec_for, decoding, open_text
+from gencner.files import as_text, codec_for, ending, open_text
 
 STDIN = Path("-")
 
@@ -54,6 +53,8 @@ class Inputs:
                 raise InputError(f"{path} is both an input and the output. Write to another file.")
             else:
                 files.append(path)
+        if files and all((self.format or input_format_of(path)) in ("text", "lines") for path in files):
+            self._layout(files[0]).require_no_columns()
         return replace(self, paths=list(dict.fromkeys(files)))
 
     @property
@@ -67,9 +68,12 @@ class Inputs:
         for path in self.paths:
             yield from self._read(path)
 
-    def _read(self, path: Path) -> Iterator[Record]:
+    def _layout(self, path: Path) -> Layout:
         source = "stdin" if path == STDIN else path.as_posix()
-        layout = Layout(source, self.encoding, self.text_column, self.id_column)
+        return Layout(source, self.encoding, self.text_column, self.id_column)
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        layout = self._layout(path)
         format = self.format or input_format_of(path)
         if format == "parquet":
             if not path.is_file():
@@ -87,7 +91,7 @@ class Inputs:
     def _documents_in(
         self, folder: Path, is_output: Callable[[Path], bool], note: Callable[[str], None]
     ) -> list[Path]:
-        files = sorted(path for path in _visible_files(folder) if not is_output(path))
+        files = sorted(path for path in _visible_files(folder, note) if not is_output(path))
         others = [] if self.format else [path for path in files if ending(path) not in INPUT_ENDINGS]
         remedy = f"Only {', '.join(INPUT_ENDINGS)} are read, unless you give --input-format."
         if len(others) == len(files):
@@ -97,23 +101,18 @@ class Inputs:
         return sorted(set(files) - set(others))
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
+def _visible_files(folder: Path, note: Callable[[str], None]) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot list {error.filename}: {error.strerror}.") from error
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".")]
+        for link in filter(Path.is_symlink, (Path(parent, name) for name in folders)):
+            note(f"Skipping {link}, which is a link to a folder. To read it, name it too.")
         yield from (Path(parent, name) for name in names if not name.startswith("."))
 
 
-@contextmanager
-def _open(path: Path, encoding: str) -> Iterator[TextIO]:
-    if path != STDIN:
-        with open_text(path, encoding) as file:
-            assert isinstance(file, io.TextIOWrapper)
-            file.reconfigure(errors="surrogateescape")
-            yield file
-        return
-    stream = io.TextIOWrapper(sys.stdin.buffer, codec_for(encoding), errors="surrogateescape", newline="")
-    with decoding("stdin", encoding):
-        yield stream
+def _open(path: Path, encoding: str) -> AbstractContextManager[TextIO]:
+    if path == STDIN:
+        return as_text(sys.stdin.buffer, "stdin", encoding, errors="surrogateescape")
+    return open_text(path, encoding, errors="surrogateescape")

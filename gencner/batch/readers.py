@@ -28,7 +28,7 @@ _LEADING_ID = regex.compile(r'\s*\{\s*"id"\s*:\s*(?:"(?P<name>[^"\\]{1,200})"|(?
 
 def read_text(stream: TextIO, layout: Layout, head: str = "") -> Iterator[Record]:
     """The whole stream as one document. `head` is what has been read of it already."""
-    text = head + stream.read(MAX_DOCUMENT_CHARS + 1)
+    text = (head + stream.read(MAX_DOCUMENT_CHARS + 2)).removeprefix("\ufeff")  # utf-16-le keeps the mark
     fault = layout.undecodable(text)
     yield layout.failure(fault) if fault else layout.record(text)
 
@@ -46,6 +46,7 @@ def read_unnamed(stream: TextIO, layout: Layout) -> Iterator[Record]:
     """Where no name tells the format, as in a pipe: JSON lines if it opens with a record, or else a text."""
     head = [stream.readline(MAX_LINE_CHARS + 3) for _ in range(OPENING_LINES)]
     if not _OPENS_RECORD.match("".join(head)):
+        layout.require_no_columns()
         return read_text(stream, layout, "".join(head))
     return _read_json_lines(layout.lines(stream, head), layout)
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
+from math import inf
 from typing import NamedTuple, TextIO
 
 from gencner.batch.fields import Layout, Line, same_name
@@ -45,28 +46,46 @@ def read_table(stream: TextIO, layout: Layout, separator: str) -> Iterator[Recor
         return
     header, dialect = _find_header(head, layout, separator)
     text_at, id_at = layout.columns(header.cells)
+    # Some programs end every row, but not the header, with a separator.
+    widths = [len(row.cells) for row in _rows(head, dialect, layout) if row.line > header.line and row.filled]
+    width = max(len(header.cells), min(widths, default=0)) if text_at < len(header.cells) - 1 else inf
+    # Many programs write tab-separated text with no quoting at all.
+    may_lack_quoting = separator == "\t" and not header.raw.startswith('"')
     for row in _rows(chain(head, lines), dialect, layout):
         is_repeated_header = row.cells == header.cells and len(header.filled) > 1
         if row.line <= header.line or not row.filled or is_repeated_header:
             continue
         cells = dict(enumerate(row.cells))
         id = None if id_at is None else cells.get(id_at, "").strip()
-        # Many programs write tab-separated text with no quoting at all.
-        if fault := layout.undecodable(row.raw) or _fault(row, header, may_lack_quoting=separator == "\t"):
+        if fault := layout.undecodable(row.raw) or _fault(row, header, width, may_lack_quoting):
             yield layout.failure(fault, id, row.line)
         else:
             yield layout.record(cells.get(text_at), id, row.line)
 
 
-def _fault(row: _Row, header: _Row, *, may_lack_quoting: bool) -> str | None:
+def _fault(row: _Row, header: _Row, width: float, may_lack_quoting: bool) -> str | None:
     if not row.quotes_pair and not may_lack_quoting:
         return 'a quote is not closed. Put the whole cell in quotes, and write each quote inside it as "".'
-    if any(cell.strip() for cell in row.cells[len(header.cells) :]):
+    if may_lack_quoting and (count := _rows_inside(row, header)):
+        return (
+            f"lines {row.line} to {row.line + count - 1} are one row with a quoted cell, or else {count} "
+            "rows with stray quotes. Save the file with every cell in quotes, or as JSONL."
+        )
+    # A separator in a text can push it into the next column, and an empty last cell past the header.
+    is_shifted = len(row.cells) > width and bool(row.cells[len(header.cells) - 1].strip())
+    if is_shifted or any(cell.strip() for cell in row.cells[len(header.cells) :]):
         return (
             f"the row has {len(row.cells)} cells and the header {len(header.cells)}. "
             "Put quotes around each cell that holds the separator."
         )
     return None
+
+
+def _rows_inside(row: _Row, header: _Row) -> int:
+    """How many lines the row spans, if there are several and each could be a tab-separated row itself."""
+    lines = [line.split("\t") for line in row.raw.rstrip("\r\n").split("\n")]
+    all_fit = all(len(cells) == len(header.cells) > 1 and cells[0].strip() for cells in lines)
+    return len(lines) if len(lines) > 1 and all_fit else 0
 
 
 def _find_header(head: list[Line], layout: Layout, usual: str) -> tuple[_Row, _Dialect]:
@@ -92,8 +111,11 @@ def _header(rows: list[_Row], layout: Layout) -> _Row | None:
     """Only titles may stand above it. Otherwise a cell that happens to say "text" would pass for one."""
     widest_above = 0
     for row in rows:
-        names_text = any(same_name(cell, layout.text_column) for cell in row.cells)
-        if names_text and (widest_above < len(row.filled) or widest_above == 1):
+        names_text, names_id = (
+            any(same_name(cell, name) for cell in row.cells)
+            for name in (layout.text_column, layout.id_column or "id")
+        )
+        if names_text and (names_id or widest_above < len(row.filled) or widest_above == 1):
             return row
         widest_above = max(widest_above, len(row.filled))
     return None

@@ -3,8 +3,6 @@
 import json
 import os
 import pty
-import subprocess
-import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
@@ -100,6 +98,7 @@ def test_a_device_is_written_as_a_stream(extract):
         ("a.txt missing.txt", "missing.txt does not exist"),
         ("a.txt b.csv", "--text-column"),
         ("a.txt b.csv --output o.jsonl", "--text-column"),
+        ("a.txt --text-column body", "--input-format csv"),
         ("a.txt --labels planet", "Unknown label 'planet'"),
         ("a.txt --encoding klingon", "not an encoding"),
         ("a.txt --engine steam", "Unknown engine"),
@@ -121,13 +120,13 @@ def test_a_mistake_is_refused_before_any_model_loads(extract, monkeypatch, argum
     assert sorted(path.name for path in Path().iterdir()) == ["a.txt", "b.csv"]
 
 
-def test_a_terminal_shows_highlighted_text(tiny_store):
+def test_a_terminal_shows_highlighted_text(tiny_store, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
     ours, theirs = pty.openpty()
-    command = ["extract", "--adapters", tiny_store, "--mode", "fast", "--text", "Ada left."]
-    subprocess.run(
-        [sys.executable, "-m", "gencner", *command], stdout=theirs, env={"TERM": "xterm"}, check=True
-    )
-    os.close(theirs)
+    command = ["extract", "--adapters", str(tiny_store), "--mode", "fast", "--text", "Ada left."]
+    with os.fdopen(theirs, "w") as terminal, redirect_stdout(terminal):
+        app(command, standalone_mode=False)
     shown = b""
     with suppress(OSError):  # how a terminal that was closed ends
         while chunk := os.read(ours, 4096):

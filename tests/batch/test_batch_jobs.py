@@ -285,7 +285,7 @@ def test_gzip_output(bench):
 
 
 def test_a_stream_delivers_what_came_before_a_fault(bench, monkeypatch):
-    monkeypatch.setattr("gencner.batch.fields.MAX_LINE_CHARS", 20)
+    monkeypatch.setattr("gencner.files.MAX_LINE_CHARS", 20)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join([*TEXTS, "a" * 21]).encode())))
     file = io.BytesIO()
     with pytest.raises(InputError, match="stdin:4"):

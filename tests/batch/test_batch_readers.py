@@ -78,7 +78,10 @@ def test_a_table_gives_back_its_cells(read, documents, name, separator, quoting,
     csv.writer(content, delimiter=separator, quoting=quoting).writerows(
         [("id", "text"), *numbered(documents)]
     )
-    assert pairs(read(name, above + content.getvalue())) == numbered(documents)
+    records = read(name, above + content.getvalue())
+    for record, (id, text) in zip(records, numbered(documents), strict=True):
+        is_ambiguous = "\n" in text and "\t" in text and "stray quotes" in (record.error or "")
+        assert record.id == id and (record.text == text or is_ambiguous)
 
 
 @settings(max_examples=30)
@@ -113,6 +116,8 @@ def test_any_bytes_give_records_or_a_message_that_names_the_file(read, name, hea
         ("a.csv", CSV.replace("\n", "\r")),
         ("a.csv", 'sep=;\nID; Text \n;\na1;Ada flew to Tromsø, then left.\n\na2;"Ravi said ""hi""."\n;\n'),
         ("a.csv", "Tickets,\n,\n" + CSV),
+        ("a.csv", "Tickets, May\nExported by,Ines\n" + CSV),
+        ("a.csv", CSV.replace('"\n', '",x,\n').replace("text\n", "text,note\n")),
         ("a.csv", CSV.replace(',"', ', "').replace("id,", "id, ")),
         ("a.csv", CSV.replace("\na2", "\n\ufeffid,text\na2")),
         ("A.CSV.GZ", gzip.compress(CSV.encode())),
@@ -134,6 +139,16 @@ def test_a_single_column_keeps_its_commas(read):
 def test_tab_separated_text_needs_no_quoting(read):
     rows = [("1", '"Go," she said.'), ("2", '"Never closed'), ("3", "Plain.\0\0")]
     assert pairs(read("a.tsv", "id\ttext\n" + "".join(f"{id}\t{text}\n" for id, text in rows))) == rows
+
+
+def test_stray_quotes_that_pair_up_do_not_merge_rows_in_silence(read):
+    merged, quoted = read("a.tsv", 'id\ttext\n1\t"Go on.\n2\tAda left.\n3\tDo it."\n4\t"Hi,\n\tAda"\n')
+    assert "lines 2 to 4" in merged.error and quoted.text == "Hi,\n\tAda"
+
+
+def test_a_separator_that_pushes_text_into_an_empty_column_is_an_error(read):
+    cut, whole = read("a.csv", "id,text,note\n1,Oslo, Norway,\n2,Lima,\n")
+    assert "4 cells" in cut.error and whole.text == "Lima"
 
 
 @pytest.mark.parametrize(
@@ -166,6 +181,8 @@ def test_a_bad_record_spoils_only_itself(read, name, bad, id, cause):
         ("a.csv", "key;body;kind\n1;Hi;text\n", {}, "'key', 'body', 'kind'.*--text-column"),
         ("a.csv", "text,text\na,b\n", {}, "2 columns named 'text'"),
         ("a.csv", CSV, {"id_column": "key"}, "no column 'key'.*--id-column"),
+        ("a.csv", CSV, {"encoding": "cp1252"}, "is UTF-8 text, not cp1252"),
+        ("unnamed", CSV, {"id_column": "id"}, "plain text.*--input-format csv"),
         ("a.csv", CSV.encode("utf-16"), {}, "not utf-8 text.*--encoding"),
         ("a.csv", CSV.encode("utf-16-le"), {}, "not utf-8 text.*--encoding"),
         ("a.csv", "id,text\n" + 'x",a,"y\n' * 2000, {}, "too many quotes"),
@@ -184,12 +201,13 @@ def test_a_fault_of_the_whole_file_is_named(read, name, content, options, messag
 
 def test_another_encoding_is_read_when_named(read):
     assert pairs(read("a.csv", CSV.encode("cp1252"), encoding="cp1252")) == CLEAN
+    assert read("a.txt", "\ufeffTromsø".encode("utf-16-le"), encoding="utf-16-le")[0].text == "Tromsø"
     assert "0xf8" in read("a.txt", "Tromsø".encode("cp1252"))[0].error
 
 
 def test_limits(read, monkeypatch):
     monkeypatch.setattr(fields, "MAX_DOCUMENT_CHARS", 10)
-    monkeypatch.setattr(fields, "MAX_LINE_CHARS", 50)
+    monkeypatch.setattr("gencner.files.MAX_LINE_CHARS", 50)
     monkeypatch.setattr(readers, "MAX_ARRAY_CHARS", 50)
     assert read("a.txt", "a" * 10)[0].error is None
     assert "longer than 10 characters" in read("a.txt", "a" * 11)[0].error
@@ -212,6 +230,7 @@ def test_a_folder_gives_its_documents_in_order(tmp_path, monkeypatch):
     for name in ("in/b.txt", "in/a/c.md", "in/.git/d.txt", "in/photo.png", "in/out.jsonl", "in/cut.txt.gz"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("Hi")
+    Path("in/more").symlink_to("a")
     notes = []
     records = list(Inputs([Path("in")]).expanded(lambda path: path.name == "out.jsonl", notes.append))
     assert [(r.id, r.text) for r in records] == [
@@ -219,4 +238,4 @@ def test_a_folder_gives_its_documents_in_order(tmp_path, monkeypatch):
         ("in/b.txt", "Hi"),
         ("in/cut.txt.gz", None),
     ]
-    assert len(notes) == 1 and "photo.png" in notes[0]
+    assert len(notes) == 2 and "in/more" in notes[0] and "photo.png" in notes[1]

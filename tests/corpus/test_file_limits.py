@@ -46,3 +46,12 @@ def test_a_broken_gzip_file_is_named(read, content):
 def test_an_unknown_encoding_is_named(read, encoding):
     with pytest.raises(InputError, match="is not an encoding"):
         read("Ann O\n", encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    ("stored", "named"), [("utf-8", "cp1252"), ("utf-8", "latin-1"), ("utf-8-sig", "shift_jis")]
+)
+def test_utf8_under_another_name_is_not_garbled(read, stored, named):
+    with pytest.raises(InputError, match=f"is UTF-8 text, not {named}"):
+        read("Zoë B-PER\n".encode(stored), encoding=named)
+    assert read("Zoe B-PER\n", encoding=named).documents[0].text == "Zoe"

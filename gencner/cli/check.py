@@ -54,6 +54,11 @@ def _report(corpus: "Corpus") -> dict[str, Any]:
 def _show(checked: list["Corpus"]) -> None:
     from rich.table import Table
 
+    # What matters most comes last, where a long list cannot push it off the screen.
+    for severity in ("warning", "error"):
+        for corpus in checked:
+            if problems := [problem for problem in corpus.problems if problem.severity == severity]:
+                out.print("\n".join(corpus.describe(problems, in_full=True)), end="\n\n", soft_wrap=True)
     counts = [corpus.labels for corpus in checked]
     for corpus, labels in zip(checked, counts, strict=True):
         sizes = f"{_count(len(corpus.documents), 'document')}, {_count(sum(labels.values()), 'mention')}"
@@ -68,9 +73,6 @@ def _show(checked: list["Corpus"]) -> None:
         )
     if table.rows:
         out.print("", table, "")
-    for corpus in checked:
-        for line in corpus.describe(corpus.problems):
-            out.print(line, soft_wrap=True)
     severities = [problem.severity for corpus in checked for problem in corpus.problems]
     out.print(", ".join(_count(severities.count(name), name) for name in ("error", "warning")), style="bold")
 

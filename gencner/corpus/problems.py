@@ -32,19 +32,20 @@ def excerpt(value: object) -> str:
     return shown if len(shown) <= 2 * MAX_EXCERPT_CHARS else shown[: 2 * MAX_EXCERPT_CHARS] + "..."
 
 
-def describe(problems: Iterable[Problem], source: str, unit: Unit) -> list[str]:
-    """A line for each problem in file order, errors first. The rest of a frequent kind share one line."""
+def describe(problems: Iterable[Problem], source: str, unit: Unit, *, in_full: bool) -> list[str]:
+    """A line for each problem in file order, errors first. Unless `in_full`, frequent kinds are cut short."""
     kinds: dict[tuple[Severity, str], list[Problem]] = defaultdict(list)
     for problem in sorted(problems, key=lambda problem: problem.line or 0):
         kinds[problem.severity, problem.kind].append(problem)
     lines: list[tuple[Severity, int, str]] = []
     for (severity, kind), alike in kinds.items():
-        shown, rest = alike[: SHOWN_OF_A_KIND[severity]], alike[SHOWN_OF_A_KIND[severity] :]
+        most = len(alike) if in_full else SHOWN_OF_A_KIND[severity]
+        shown, rest = alike[:most], alike[most:]
         for problem in shown:
             place = _place(source, unit, problem.line)
             lines.append((severity, problem.line or 0, f"{place}: {severity}: {problem.message}"))
         if rest:
-            summary = f"{len(rest):,} more of the kind {kind!r}; `gencner check --json` lists them all."
+            summary = f"{len(rest):,} more of the kind {kind!r}; `gencner check` lists them all."
             lines.append((severity, shown[-1].line or 0, f"{source}: {severity}: {summary}"))
     return [text for *_, text in sorted(lines, key=lambda line: line[:2])]
 

@@ -16,7 +16,7 @@ from gencner.corpus.records import PARSERS, Malformed, NotGold, Spans, Tagged, f
 from gencner.corpus.renaming import DROPPED, LabelMap
 from gencner.corpus.tags import SCHEMES, TaggedSentence, read_tagged
 from gencner.errors import InputError
-from gencner.files import numbered_lines, open_text
+from gencner.files import numbered_lines, open_text, require_readable_ending
 
 FORMATS = ("conll", *PARSERS)
 HEAD_CHARS = 4096
@@ -39,8 +39,8 @@ class Corpus:
         counts = Counter(mention.label for document in self.documents for mention in document.mentions)
         return dict(sorted(counts.items()))
 
-    def describe(self, problems: Iterable[Problem]) -> list[str]:
-        return describe(problems, self.source, self.unit)
+    def describe(self, problems: Iterable[Problem], *, in_full: bool = False) -> list[str]:
+        return describe(problems, self.source, self.unit, in_full=in_full)
 
     def raise_errors(self) -> None:
         """Raise one error that lists whatever could not be read."""
@@ -97,6 +97,7 @@ def _read(
         raise InputError(
             f"{source} {cause}. Name a labelled file, or a Hugging Face data set: hf:NAME:SPLIT."
         )
+    require_readable_ending(path)
     with open_text(path, encoding) as stream:
         head = stream.read(HEAD_CHARS).removeprefix("\ufeff")
     with open_text(path, encoding) as stream:

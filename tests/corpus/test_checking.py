@@ -113,6 +113,12 @@ def test_the_command_shows_counts(read):
     assert result.stdout.endswith("0 errors, 0 warnings\n")
 
 
+def test_the_command_lists_every_problem_with_the_errors_last(read):
+    result = run_check(read([MISCOUNTED, *(record(f"Annie {n}", ("Ann", "PER")) for n in range(9))]).source)
+    assert all(f"data.txt:{line}: warning" in result.stdout for line in range(2, 11))
+    assert result.stdout.index("data.txt:1: error") > result.stdout.index("data.txt:10: warning")
+
+
 def test_the_command_reports_errors_as_json_and_in_its_exit_status(read):
     result = run_check(
         read(SOUND).source, "--dev", read([*SOUND[:1], MISCOUNTED], "dev.txt").source, "--json"

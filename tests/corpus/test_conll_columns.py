@@ -89,6 +89,16 @@ def test_any_file_gives_documents_or_an_error(read, content):
         "# sent_id = 1\n# text = Zoë Park left\n# note\n" + CLEAN,
         "1\tZoë\tB-PER\t-\n2\tPark\tI-PER\t-\n3\tleft\tO\t-\n\n1\tIt\tO\t-\n2\trained\tO\t-\n",
         "-DOCSTART- -X- O\n" + CLEAN.replace("\t", " -X- _ "),
+        "# id 1\tdomain=en\n" + CLEAN.replace("\t", " _ _ "),
+        "Labels of May\t\n\t\nWord\tBIO\n" + CLEAN.replace("\n\n", "\n\nWord\tBIO\n"),
+        "Word\tClass\nZoë\tPER\nPark\tPER\nleft\tO\n\nIt\tO\nrained\tO\n",
+        "id\ttoken\ttag\n1\tZoë\tB-PER\n2\tPark\tI-PER\n3\tleft\tO\n\n1\tIt\tO\n2\trained\tO\n",
+        "a 0 Zoë B-PER\na 1 Park I-PER\na 2 left O\n\nb 0 It O\nb 1 rained O\n",
+        "\ufeffMay;\r\nToken;Tag\r\nZoë;B-PER\r\nPark;I-PER\r\nleft;O\r\n;\r\nIt;O\r\nrained;O\r\n",
+        CLEAN.replace("\t", ","),
+        CLEAN.replace("\t", ", "),
+        "sentence_id,words,labels\n0,Zoë,B-PER\n0,Park,I-PER\n0,left,O\n1,It,O\n1,rained,O\n",
+        "Sentence #,Word,POS,Tag\nS 1,Zoë,N,B-PER\n,Park,N,I-PER\n,left,V,O\nS 2,It,P,O\n,rained,V,O\n",
     ],
 )
 def test_layouts_give_the_same_documents(read, content):
@@ -121,6 +131,21 @@ def test_tabs_allow_spaces_in_tokens_and_labels(read, found):
 
 def test_a_spreadsheets_quotes_are_undone(read):
     assert read('""""\tO\n"1,200"\tO\n"\tO\n""\tO\n').documents[0].text == '" 1,200 " ""'
+
+
+def test_a_token_may_be_the_separator_of_a_csv_file(read):
+    assert read('a,O\n",",O\n"""",O\n",O\nNew Harbour,O\n').documents[0].text == 'a , " " New Harbour'
+
+
+def test_label_studios_columns_allow_spaces_in_labels(read, found):
+    assert found(read("Oslo -X- _ B-port town\nsleeps -X- _ O\n")) == [[("Oslo", "port town")]]
+
+
+@pytest.mark.parametrize(
+    "content", ["Word\tentity\nleft\tO\nBo\tentity\n", "Word label B-entity\nleft leave O\n"]
+)
+def test_a_first_token_is_not_taken_for_a_heading(read, found, content):
+    assert found(read(content))[0][0] == ("Word", "entity")
 
 
 def test_docstart_groups_sentences(read):
@@ -192,7 +217,7 @@ def test_a_second_column_of_tags_is_named(read):
     ("content", "cause"),
     [
         ("", "no labelled text"),
-        ("Ann,B-PER\nleft,O\n", "with a tab or a space"),
+        ("Ann/B-PER\nleft/O\n", "a token and its tag, in columns"),
         ("This is prose and has no tags.\nNor does this line.\n", "Is this file labelled"),
         ("A fine film\tpositive\n" * 20, "Is this file labelled"),
         ("Ann 1\nleft 0\n", "the tags are numbers"),
@@ -201,3 +226,9 @@ def test_a_second_column_of_tags_is_named(read):
 def test_what_is_not_conll_is_named(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content).raise_errors()
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("all.zip", "Unpack it"), ("tags.xlsx", "Save it as")])
+def test_an_archive_or_a_workbook_is_not_blamed_on_its_encoding(read, name, remedy):
+    with pytest.raises(InputError, match=remedy):
+        read(b"PK\x03\x04\xff", name)

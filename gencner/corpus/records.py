@@ -10,6 +10,7 @@ from gencner.corpus.tokens import join_tokens
 TOKEN_FIELDS = ("tokens", "words")
 TAG_FIELDS = ("ner_tags", "tags", "ner", "labels")
 
+_LABEL_STUDIO_FIELDS = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")
 _KIND_NAMES: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 
@@ -42,13 +43,23 @@ def format_of(record: Any) -> str:
             return "spankl"
         case {"tokenized_text": _}:
             return "gliner"
-        case {"tokens": _, "ner_tags": _}:  # some have spans or entities as well, in forms of their own
-            return "huggingface"
-        case {"entities": [{"start_offset": _}, *_]} | {"annotations": [{"start_offset": _}, *_]}:
+        case {"tokens": _, "ner_tags": _} | {"tokens": [str(), *_], "tags": _}:
+            return "huggingface"  # some have spans or entities as well, in forms of their own
+        # Tools export the fields that they were given, so beside their own marks "entities" is uncorrected.
+        case {"label": [{"labels": _}, *_]} | {"annotation_id": _}:
+            return "label-studio"
+        case {"answer": "accept" | "reject" | "ignore"}:
+            return "prodigy"
+        case (
+            {"label": [[_, _, _], *_]}
+            | {"label": list(), "Comments": _}
+            | {"entities": [{"start_offset": _}, *_]}
+            | {"annotations": [{"start_offset": _}, *_]}
+        ):
             return "doccano"
         case {"entities": _} | {"error": _}:
             return "gencner"
-        case {"data": dict()} | {"label": [{"labels": _}, *_]} | {"annotation_id": _}:
+        case {"data": dict()}:
             return "label-studio"
         case {"spans": _} | {"answer": _, "text": _}:
             return "prodigy"
@@ -91,7 +102,11 @@ def _is_accepted(judged: dict[str, Any]) -> bool:
 
 def _doccano(record: Any) -> Spans:
     text = _field(record, str, "text", "data")
-    spans = _field(record, list, "entities", "label", "labels", "annotations")
+    match record:
+        case {"entities": [{"start_offset": _}, *_]}:
+            spans = record["entities"]
+        case _:
+            spans = _field(record, list, "label", "labels", "entities", "annotations")
     return Spans(text, from_browser(text, [_claim(span) for span in spans], prefer_utf16=True))
 
 
@@ -116,14 +131,11 @@ def _label_studio_annotation(task: dict[str, Any], annotation: dict[str, Any]) -
     results = _objects(_field(annotation, list, "result"))
     if any(result.get("type") in ("hypertextlabels", "paragraphlabels") for result in results):
         raise Malformed("its spans are on HTML or paragraphs. Label plain text, with the <Text> tag.")
-    regions = [result for result in results if "labels" in _field(result, dict, "value", default={})]
+    regions = [result for result in results if "start" in _field(result, dict, "value", default={})]
     targets = sorted({str(region.get("to_name", "text")) for region in regions})
     if len(targets) > 1:
         raise Malformed(f"its spans are on several texts, {excerpt(targets)}. Give each task one text.")
-    data = _field(task, dict, "data")
-    strings = [name for name, value in data.items() if isinstance(value, str)]
-    text = _field(data, str, *targets, "text", *(strings if len(strings) == 1 else []))
-    return _label_studio_spans(text, [_field(region, dict, "value") for region in regions])
+    return _label_studio_spans(_field(task, dict, "data"), [region["value"] for region in regions], *targets)
 
 
 def _label_studio_minimal(record: dict[str, Any]) -> Spans:
@@ -132,12 +144,32 @@ def _label_studio_minimal(record: dict[str, Any]) -> Spans:
     values = [item for items in lists for item in items if isinstance(item, dict) and "labels" in item]
     if not values and not record.get("annotation_id"):
         raise NotGold("it has no annotation")
-    return _label_studio_spans(_field(record, str, "text"), values)
+    data = {name: value for name, value in record.items() if name not in _LABEL_STUDIO_FIELDS}
+    return _label_studio_spans(data, values)
 
 
-def _label_studio_spans(text: str, values: Sequence[dict[str, Any]]) -> Spans:
-    claims = [_claim({**v, "label": label}) for v in values for label in _field(v, list, "labels")]
-    return Spans(text, from_browser(text, claims, prefer_utf16=False))
+def _label_studio_spans(
+    data: dict[str, Any], values: Sequence[dict[str, Any]], target: str = "text"
+) -> Spans:
+    """An export does not say which field of `data` was shown, so it is the one that holds the mentions."""
+    claims = [
+        _claim({**v, "label": label}) for v in values for label in _field(v, list, "labels", default=[])
+    ]
+    labelled = {claim[:2] for claim in claims}
+    for value in values:  # a span may have a comment or a choice besides its label
+        if (_offset(value.get("start")), _offset(value.get("end"))) not in labelled:
+            raise Malformed(f"the span {excerpt(value)} has no label. Give it one from a <Labels> tag.")
+    texts = {name: text for name, text in data.items() if isinstance(text, str)}
+
+    def likelihood(name: str) -> tuple[bool, bool, bool, int]:
+        holds_mentions = any(claim.quoted in texts[name] for claim in claims if claim.quoted)
+        return holds_mentions, name == target, name == "text", len(texts[name])
+
+    name = max(texts, key=likelihood, default=target)
+    text = _field(data, str, name)
+    is_guess = len(texts) > 1 and not any(likelihood(name)[:3])
+    doubt = f"no span shows which field is its text, and the longest, {excerpt(name)}, is read."
+    return Spans(text, from_browser(text, claims, prefer_utf16=False), doubt if is_guess else None)
 
 
 def _gliner(record: Any) -> Spans:

@@ -225,3 +225,42 @@ def test_a_bad_line_does_not_hide_the_others(read):
 def test_a_named_format_is_not_second_guessed(read):
     with pytest.raises(InputError, match="expected a list in 'tokenized_text'"):
         read([{"text": "Ann", "entities": []}], format="gliner").raise_errors()
+
+
+@pytest.mark.parametrize(
+    ("corrections", "expected"),
+    [
+        ({"spans": [{"start": 0, "end": 4, "label": "LOC"}], "answer": "accept"}, [("Oslo", "LOC")]),
+        ({"answer": "accept"}, []),
+        ({"label": [[0, 4, "LOC"]]}, [("Oslo", "LOC")]),
+        ({"label": [], "Comments": []}, []),
+        ({"label": [region(0, 4, "Oslo")["value"]], "annotation_id": 1}, [("Oslo", "LOC")]),
+        ({"annotation_id": 1}, []),
+    ],
+)
+def test_a_tools_corrections_win_over_the_entities_that_were_imported(read, found, corrections, expected):
+    extracted = {"text": "Oslo won", "entities": [{"start": 0, "end": 4, "label": "ORG", "score": 0.6}]}
+    assert found(read([extracted | corrections])) == [expected]
+
+
+def test_label_studios_text_is_the_field_that_holds_the_mentions(read, found):
+    data = {"url": "https://example.org/news/1", "body": "To Oslo"}
+    span = region(3, 7, "Oslo")
+    corpus = read(
+        [
+            task("", span) | {"data": data},
+            data | {"label": [span["value"]], "annotation_id": 1},
+            task("") | {"data": {"id": "3", "body": "It rained"}},
+            {"body": "Rain", "annotation_id": 2, "created_at": "2025-01-01T00:00:00Z"},
+        ]
+    )
+    assert [document.text for document in corpus.documents] == ["To Oslo", "To Oslo", "It rained", "Rain"]
+    assert found(corpus) == [[("Oslo", "LOC")], [("Oslo", "LOC")], [], []]
+    assert [(p.line, p.kind) for p in corpus.problems] == [(3, "doubtful")]
+
+
+def test_a_label_studio_span_without_a_label_is_not_dropped(read, found):
+    unlabelled = {"to_name": "text", "value": {"start": 0, "end": 4, "taxonomy": [["LOC"]]}}
+    assert found(read([task("Oslo", region(0, 4, "Oslo"), unlabelled)])) == [[("Oslo", "LOC")]]
+    with pytest.raises(InputError, match="has no label"):
+        read([task("Oslo", unlabelled)]).raise_errors()

@@ -58,5 +58,6 @@ def _as_refusal(error: Exception) -> Refusal:
 def _describe(cause: dict[str, Any]) -> str:
     _, *path = cause["loc"]
     if cause["type"] == "json_invalid":
-        return f"The body is not valid JSON, at character {path[0]}: {cause['ctx']['error']}"
+        fault = cause["ctx"]["error"].removesuffix(" at").removesuffix(" starting")
+        return f"The body is not valid JSON, at character {path[0]}: {fault}"
     return f"{'.'.join(map(str, path)) or 'body'}: {cause['msg']}"

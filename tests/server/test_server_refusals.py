@@ -16,6 +16,8 @@ JSON = {"Content-Type": "application/json"}
 MALFORMED = [
     (b"", "body"),
     (b'{"texts": ["Ada"', "not valid JSON"),
+    (b'{"texts": ["Ada', "character 11: Unterminated string. "),
+    (b'{"texts": ["Ada\nleft"]}', "character 15: Invalid control character. "),
     (b'{"text": "Ada"}', "texts: Field required"),
     (b'{"texts": "Ada"}', "texts: Input should be a valid list"),
     (b'{"texts": ["Ada", 7]}', "texts.1"),

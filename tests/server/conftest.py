@@ -69,7 +69,7 @@ class ControlledEngine(ScriptedEngine):
 
 @pytest.fixture(autouse=True)
 def _quick_polling(monkeypatch):
-    monkeypatch.setattr("gencner.server.watcher.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("gencner.server.watcher.POLL_SECONDS", 0.05)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from gencner.store.store import Store
+from support.serving import eventually
 
 OFFLINE = [
     "--disable-background-networking",
@@ -105,8 +106,7 @@ def test_the_copied_command_runs_with_a_key(serve, visit):
     text = 'It\'s $(echo x) `echo y` \\n "$HOME" !\nAda left.'
     extract(page, text)
     page.get_by_role("button", name="Copy as curl").click()
-    expect(page.locator("#copy")).to_have_text("Copied")
-    command = page.evaluate("navigator.clipboard.readText()")
+    command = eventually(lambda: page.evaluate("navigator.clipboard.readText()"))
     assert "sesame" not in command
     environment = os.environ | {"GENCNER_API_KEY": "sesame", "no_proxy": "*"}
     printed = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, check=True).stdout

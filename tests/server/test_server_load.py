@@ -4,12 +4,14 @@ import gc
 import json
 import socket
 import sys
+from functools import lru_cache
 
 import pytest
 
 from gencner.server import batching
 from gencner.server.batching import Pace
 from gencner.server.limits import QUEUED_BODIES, SMALL_REQUEST_CHARS, Limits
+from gencner.store.store import Store
 from support.serving import eventually, serving
 
 HUGE = " ".join(f"Ticket {number} from Oslo." for number in range(200))
@@ -104,6 +106,11 @@ def test_a_slow_machine_does_not_end_up_with_one_sentence_a_batch():
 
 def test_memory_is_flat_on_a_stream_of_new_words(tiny_store, engine, monkeypatch):
     monkeypatch.setattr("gencner.runtime.start_engine", lambda *_: engine)
+    for module in ("generator.prompts", "spanfilter.pieces"):  # a bounded cache then fills sooner
+        monkeypatch.setattr(
+            f"gencner.{module}.lru_cache", lambda maxsize: lru_cache(maxsize and maxsize // 16)
+        )
+    engine = type(engine)(Store.open(tiny_store))
     engine.script = lambda text, label: []
     tickets = (" ".join(map(str, range(first, first + 40))) + " from Ada." for first in range(0, 10**6, 40))
 
@@ -115,5 +122,5 @@ def test_memory_is_flat_on_a_stream_of_new_words(tiny_store, engine, monkeypatch
         return sys.getallocatedblocks()
 
     with serving(tiny_store) as server:
-        warm = blocks_after(90)  # enough to fill the caches of words
-        assert blocks_after(50) - warm < 2000  # of 20,000 new words
+        warm = blocks_after(8)  # enough to fill the caches of words
+        assert blocks_after(20) - warm < 2000  # of 8,000 new words

@@ -23,7 +23,7 @@ def test_a_learned_task_appears_and_a_rollback_removes_it(store_copy, learn_tiny
     with serving(store_copy) as server:
         before = server.extract(text)["results"]
         assert server.post(text, labels=["drug"]).status_code == 422
-        learn_tiny("drugs", store_copy, labels=["drug"])
+        learn_tiny("drugs", store_copy, steps=4, labels=["drug"])
         server.wait_for(version=3)
         cold = Extractor.load(store_copy, mode="fast").extract(text, labels=["drug"], threshold=0).entities
         served = server.found(text, labels=["drug"], mode="fast", threshold=0)

@@ -4,6 +4,7 @@ The new nodes of all trees go through the model as one unpadded sequence. Only a
 which tree a node is from, so it alone works on a padded batch, which is also the key-value cache.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from gencner.generator.tree import Tree
 
 ATTENTION = "gencner_forest"
 _SPARE_NODES = 16
+_NODES_PER_CPU_PASS = 512  # so that the activations stay in the processor's cache
 
 
 class Forest:
@@ -30,9 +32,19 @@ class Forest:
         self._cache: dict[int, Tensor] = {}  # by layer: [key or value, tree, node, head, width]
 
     def compute_new_nodes(self) -> None:
-        grown = [row for row, tree in enumerate(self.trees) if len(tree) > len(self.states[row])]
-        if not grown:
-            return
+        most = _NODES_PER_CPU_PASS if self.model.device.type == "cpu" else math.inf
+        grown, nodes = [], 0
+        for row, tree in enumerate(self.trees):
+            if new := len(tree) - len(self.states[row]):
+                if nodes >= most:
+                    self._compute(grown)
+                    grown, nodes = [], 0
+                grown.append(row)
+                nodes += new
+        if grown:
+            self._compute(grown)
+
+    def _compute(self, grown: Sequence[int]) -> None:
         step = _Step(self, grown)
         output = self.model.base_model(
             input_ids=step.tokens[None], position_ids=step.depths[None], use_cache=False, forest_step=step
@@ -40,8 +52,9 @@ class Forest:
         for row, state in zip(step.rows.tolist(), output.last_hidden_state[0], strict=True):
             self.states[row].append(state)
 
-    def cache(self, layer: int, nodes: int, like: Tensor) -> Tensor:
-        """A layer's keys and values, with room for at least `nodes` in each tree."""
+    def cache(self, layer: int, like: Tensor) -> Tensor:
+        """A layer's keys and values, with room for every tree."""
+        nodes = max(map(len, self.trees))
         if layer not in self._cache:
             self._cache[layer] = like.new_zeros(2, len(self.trees), nodes + _SPARE_NODES, *like.shape[1:])
         elif (lacking := nodes - self._cache[layer].shape[2]) > 0:
@@ -68,12 +81,13 @@ class _Step:
         device = forest.model.device
         columns = torch.tensor(table, device=device).T.contiguous()
         self.tokens, self.depths, self.rows, self._slots, self._places, self._offsets = columns
-        self._grown = slice(None) if len(grown) == len(forest.trees) else torch.tensor(grown, device=device)
+        is_run = grown[-1] - grown[0] < len(grown)  # a slice of the cache needs no copy
+        self._grown = slice(grown[0], grown[-1] + 1) if is_run else torch.tensor(grown, device=device)
         self._visible = torch.from_numpy(visible).to(device)
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
         """The arguments and the result are [new node, head, width]."""
-        cache = self._forest.cache(layer, self._nodes, like=key)
+        cache = self._forest.cache(layer, like=key)
         cache[:, self.rows, self._slots] = torch.stack([key, value])
         keys, values = cache[:, self._grown, : self._nodes].transpose(2, 3)
         queries = query.new_zeros(self._visible.shape[0], self._visible.shape[2], *query.shape[1:])

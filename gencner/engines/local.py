@@ -1,4 +1,4 @@
-"""The local engine: transformers and PEFT, with each sentence's branches packed into one tree."""
+"""The local engine: transformers, with each sentence's branches packed into one tree."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from peft import PeftModel
 
 from gencner.engines.forest import ATTENTION, Forest
 from gencner.engines.interface import Adapter, Complete, Completion, Request, Tokens
+from gencner.engines.loras import Loras
+from gencner.engines.packing import pack_linear_layers
 from gencner.entities import Precision
 from gencner.generator.model import load_base_model
 from gencner.pretrained import Pretrained
@@ -26,30 +27,22 @@ class LocalEngine:
         self._model = load_base_model(
             base_model, load_in_4bit=load_in_4bit, attention=ATTENTION, precision=precision
         )
-        self._adapted: Any = None  # a PeftModel, while any adapter is loaded
-        self._active: str | None = None
-        self.session_tokens = 16_384 if self._model.device.type == "cuda" else 1_536
+        pack_linear_layers(self._model)
+        self._loras = Loras(self._model)
+        self.session_tokens = 16_384 if self._model.device.type == "cuda" else 4_096
 
     @property
     def loaded(self) -> set[str]:
-        return set(self._adapted.peft_config) if self._adapted else set()
+        return set(self._loras.loaded)
 
     def load(self, adapters: Iterable[Adapter]) -> None:
         for adapter in adapters:
-            if self._adapted is None:
-                self._adapted = PeftModel.from_pretrained(self._model, adapter.path, adapter.name)
-            elif adapter.name not in self.loaded:
-                self._adapted.load_adapter(adapter.path, adapter.name)
-        self._active = None
+            if adapter.name not in self._loras.loaded:
+                self._loras.load(adapter)
 
     def unload(self, adapters: Iterable[Adapter]) -> None:
-        for name in {adapter.name for adapter in adapters} & self.loaded:
-            if others := self.loaded - {name}:
-                self._activate(min(others))
-                self._adapted.delete_adapter(name)
-            else:
-                self._model, self._adapted = self._adapted.unload(), None
-                vars(self._model).pop("peft_config", None)
+        for adapter in adapters:
+            self._loras.loaded.pop(adapter.name, None)
 
     def close(self) -> None:
         """The weights go with the last reference to the engine."""
@@ -66,18 +59,13 @@ class LocalEngine:
                 by_adapter[request.adapter.name].append(request)
             answers = {}
             for name, group in by_adapter.items():
-                self._activate(name)
+                self._loras.active = name
                 if name not in decoders:
                     decoders[name] = _Decoder(self._model, {request.text: None for request in group})
                 answers[name] = iter(decoders[name].complete(group))
             return [next(answers[request.adapter.name]) for request in requests]
 
         yield complete
-
-    def _activate(self, name: str) -> None:
-        if name != self._active:
-            self._adapted.base_model.set_adapter(name, inference_mode=True)
-            self._active = name
 
 
 @dataclass(slots=True)

@@ -2,9 +2,8 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from peft import PeftModel, get_peft_model_state_dict
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import nn
@@ -13,13 +12,18 @@ from gencner.engines.interface import Adapter
 from gencner.errors import StoreError
 from gencner.store.disk import write_atomically
 
+if TYPE_CHECKING:
+    from peft import PeftModel
+
 CONFIG = "adapter_config.json"
 WEIGHTS = "adapter_model.safetensors"
 # The settings that define a plain LoRA. Without the others, older PEFT and vLLM releases read it too.
 _SETTINGS = ("peft_type", "task_type", "r", "lora_alpha", "lora_dropout", "bias")
 
 
-def save_adapter(model: PeftModel, folder: Path, base_model_name: str) -> None:
+def save_adapter(model: "PeftModel", folder: Path, base_model_name: str) -> None:
+    from peft import get_peft_model_state_dict
+
     config = model.peft_config["default"]
     weights = get_peft_model_state_dict(model, save_embedding_layers=False)
     settings = {name: getattr(config, name) for name in _SETTINGS} | {

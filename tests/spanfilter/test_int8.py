@@ -48,7 +48,8 @@ def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
 def test_once_converted_fast_needs_no_torch(tiny_store):
     text = toy.records(1)[0]["text"]
     expected = Extractor.load(tiny_store, mode="fast").extract(text).to_dict()["entities"]
-    script = "import sys; sys.modules.update(torch=None, transformers=None); import gencner.__main__"
+    script = "import sys; sys.modules.update(torch=None, transformers=None)\n"
+    script += "from gencner.cli import main; main()"
     command = ["extract", "--mode", "fast", "--adapters", tiny_store, "--text", text]
     output = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, check=True)
     assert json.loads(output.stdout)["entities"] == expected != []

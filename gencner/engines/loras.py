@@ -1,0 +1,49 @@
+"""Many plain LoRAs on one frozen model, for inference.
+
+The result is PEFT's. But PEFT visits every module to switch adapters and makes three more passes over
+each layer's output, which on a CPU is a fair share of a small model's time.
+"""
+
+import json
+from functools import partial
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from gencner.engines.interface import Adapter
+from gencner.generator.adapters import CONFIG, WEIGHTS
+
+_Factors = dict[str, tuple[Tensor, Tensor]]
+"""By linear layer: the projection down, and the scaled projection up."""
+
+
+class Loras:
+    def __init__(self, model: Any) -> None:
+        self.loaded: dict[str, _Factors] = {}
+        self.active: str | None = None
+        self._device, self._dtype = model.device, model.dtype
+        for name, module in model.named_modules():
+            if isinstance(module, nn.Linear):
+                module.register_forward_hook(partial(self._add_update, name))
+
+    def load(self, adapter: Adapter) -> None:
+        scale = json.loads((adapter.path / CONFIG).read_bytes())["lora_alpha"] / adapter.rank
+        weights = {
+            key.removeprefix("base_model.model."): weight.to(self._device, self._dtype)
+            for key, weight in load_file(adapter.path / WEIGHTS).items()
+        }
+        layers = {key.rsplit(".", 2)[0] for key in weights}
+        self.loaded[adapter.name] = {
+            layer: (
+                weights[f"{layer}.lora_A.weight"].T,
+                scale * weights[f"{layer}.lora_B.weight"].T.contiguous(),
+            )
+            for layer in layers
+        }
+
+    def _add_update(self, layer: str, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+        if self.active and (factors := self.loaded[self.active].get(layer)):
+            down, up = factors
+            output.view(-1, up.shape[1]).addmm_(torch.mm(inputs[0].flatten(0, -2), down), up)

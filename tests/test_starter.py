@@ -26,6 +26,11 @@ def test_each_mode_finds_plain_entities(starter, mode):
     ]
 
 
+@pytest.mark.parametrize("text", ["☀️☀️ Noor Haddad wrote.", "🎉 Noor Haddad 🎉", "Thanks, Noor Haddad👍🏽"])
+def test_an_emoji_is_no_part_of_a_name(starter, text):
+    assert [entity.text for entity in starter.extract(text, mode="fast").entities] == ["Noor Haddad"]
+
+
 def test_the_end_of_a_long_text_is_read(starter):
     entities = starter.extract("Nothing happened. " * 600 + "Then Odile Brandt arrived.").entities
     assert [(entity.start, entity.end, entity.label) for entity in entities] == [(10805, 10817, "person")]

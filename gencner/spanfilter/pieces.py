@@ -81,7 +81,10 @@ class PieceEncoder:
     def _encode_word(self, word: str) -> tuple[list[int], Shape]:
         spaced = word if is_unspaced(word) else f" {word}"
         pieces = self.tokenizer.encode(spaced, add_special_tokens=False).ids
-        return pieces or self.tokenizer.encode(" ?", add_special_tokens=False).ids, Shape.of(word)
+        # In labelled text an unknown piece is mostly part of a foreign name, which an emoji is not.
+        if not pieces or not (word[0].isalnum() or self.tokenizer.decode(pieces)):
+            pieces = self.tokenizer.encode(" ?", add_special_tokens=False).ids
+        return pieces, Shape.of(word)
 
 
 def _padded(rows: Sequence[list[int]]) -> NDArray[np.int64]:

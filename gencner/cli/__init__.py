@@ -30,6 +30,7 @@ for command in (serve, learn, score, check, init, tasks, forget, rollback, prune
 
 def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
     # On a CPU, torch keeps a compiled kernel for every shape of batch that it has seen, up to this many.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -143,9 +143,8 @@ class Manifest(_Record):
             return self.labels
         wanted = {labels} if isinstance(labels, str) else set(labels)
         if unknown := sorted(wanted - set(self.labels)):
-            raise InputError(
-                f"Unknown label {', '.join(map(repr, unknown))}. The store knows: {', '.join(self.labels)}."
-            )
+            known = ", ".join(self.labels) or "none yet; add a task with `gencner learn`"
+            raise InputError(f"Unknown label {', '.join(map(repr, unknown))}. The store knows: {known}.")
         if not wanted:
             raise InputError(
                 f"The list of labels is empty. Leave it out, or name some of: {', '.join(self.labels)}."

@@ -6,14 +6,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from gencner.bundled import STARTER
 from gencner.errors import InputError, StoreError
 from gencner.pretrained import rebase
 from gencner.store.disk import sha256, sync_folder, write_atomically, writing_to
 from gencner.store.manifest import Folder, Manifest
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 MANIFEST = "manifest.json"
 LOCK = ".lock"
@@ -94,7 +96,7 @@ class Store:
             unused = [p for kind in ("history", "tasks", "filters") for p in self.root.glob(f"{kind}/*")]
             freed = sum(_delete(path) for path in unused if path not in live)
             for work in self.root.glob("work/*/"):
-                with suppress(Timeout), work_lock(work):
+                with suppress(TimeoutError), work_lock(work):
                     freed += _delete(work)
         return freed
 
@@ -159,16 +161,22 @@ def describe(source: Path, prefix: str) -> Folder:
     return Folder(path=prefix + hashlib.sha256(repr(files).encode()).hexdigest()[:12], files=files)
 
 
-def work_lock(work: Path) -> FileLock:
+def work_lock(work: Path) -> "BaseFileLock":
     """Held by the run that owns a work folder. It never waits."""
-    return FileLock(work.with_suffix(LOCK), blocking=False)
+    return _lock(work.with_suffix(LOCK), blocking=False)
+
+
+def _lock(path: Path, *, blocking: bool = True) -> "BaseFileLock":
+    from filelock import FileLock  # slow to import, and reading a store needs no lock
+
+    return FileLock(path, blocking=blocking)
 
 
 @contextmanager
 def _locked(root: Path) -> Iterator[None]:
     with writing_to(root):
         root.mkdir(parents=True, exist_ok=True)
-        with FileLock(root / LOCK):
+        with _lock(root / LOCK):
             yield
 
 

@@ -86,5 +86,6 @@ def _settings(worker: Worker, format: OutputFormat) -> dict[str, str]:
         "the store": hashlib.sha256(store.encode()).hexdigest(),
         "gencner's version": version("gencner"),
         "--output-format": format,
+        "--precision": worker.precision,
         **{f"--{name}": repr(value) for name, value in asdict(worker.options).items()},
     }

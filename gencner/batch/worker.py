@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gencner.batch.records import Record
 from gencner.engines.interface import Engine
-from gencner.entities import Result
+from gencner.entities import Precision, Result
 from gencner.errors import GencnerError
 from gencner.memory import return_freed_memory
 from gencner.pipeline import Options, Pipeline
@@ -19,10 +19,12 @@ PROBE_TEXT = "It rained."
 class Worker:
     """Loads its models when the first document needs them. Until then it can be sent to another process."""
 
-    def __init__(self, store: Store, options: Options, engine: str | Engine = "auto") -> None:
+    def __init__(
+        self, store: Store, options: Options, engine: str | Engine = "auto", precision: Precision = "auto"
+    ) -> None:
         self.options = replace(options, labels=tuple(store.manifest.select(options.labels)))
-        self.store, self.engine = store, engine
-        self._runtime = Runtime(store, engine)
+        self.store, self.engine, self.precision = store, engine, precision
+        self._runtime = Runtime(store, engine, precision)
 
     def __call__(self, batch: Sequence[Record]) -> list[Record]:
         """The same records, with a new attempt made at each one that is pending."""

@@ -51,6 +51,7 @@ def extract(
     nested: options.Nested = False,
     engine: options.EngineOption = "auto",
     budget: options.Budget = None,
+    precision: options.PrecisionOption = "auto",
     text_column: Annotated[str, Option(metavar="NAME", help="The column or field with the text.")] = "text",
     id_column: Annotated[
         str | None, Option(metavar="NAME", help="The column or field with the id. Without it, id.")
@@ -102,7 +103,7 @@ def extract(
     selected = options.split_labels(labels)
     store = Store.open(adapters and adapters.expanduser().absolute())  # Ray's workers start elsewhere
     wanted = Options(mode, None if selected is None else tuple(selected), threshold, nested, budget)
-    worker = Worker(store, wanted, engine)
+    worker = Worker(store, wanted, engine, precision)
     inputs = Inputs(files or (), text, input_format, encoding, text_column, id_column).expanded(
         is_output=destination.covers if destination else _is_standard_output,
         note=lambda message: err.print(inert(message)),

@@ -28,6 +28,7 @@ def score(
     threshold: options.Threshold = DEFAULT_THRESHOLD,
     nested: options.Nested = False,
     budget: options.Budget = None,
+    precision: options.PrecisionOption = "auto",
     as_json: options.AsJson = False,
     errors: Annotated[bool, Option("--errors", help="List the misses and false hits in context.")] = False,
     encoding: options.Encoding = "utf-8",
@@ -51,7 +52,7 @@ def score(
             f"Its labels: {', '.join(corpus.labels) or 'none'}. Rename them, as in --map 'PER=person'."
         )
     documents = corpus.documents
-    extractor = Extractor.load(adapters, mode=mode, engine=engine, budget=budget)
+    extractor = Extractor.load(adapters, mode=mode, engine=engine, budget=budget, precision=precision)
     stream = extractor.pipe((d.text for d in documents), labels=running, threshold=threshold, nested=nested)
     results = list(
         track(stream, "Scoring", len(documents), console=err, transient=True, disable=not err.is_terminal)

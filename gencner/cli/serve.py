@@ -16,6 +16,7 @@ def serve(
     mode: options.ModeOption = "cascade",
     engine: options.EngineOption = "auto",
     budget: options.Budget = None,
+    precision: options.PrecisionOption = "auto",
     max_body_bytes: Annotated[int, Option(min=1, help="The largest request.")] = DEFAULT_MAX_BODY_BYTES,
     max_queue: Annotated[int, Option(min=1, help="The most requests to hold at once.")] = DEFAULT_MAX_QUEUE,
 ) -> None:
@@ -27,4 +28,5 @@ def serve(
 
     api_key = os.environ.get("GENCNER_API_KEY", "").strip() or None
     limits = Limits(max_body_bytes, max_queue)
-    process.serve(Settings(Store.open(adapters).root, mode, engine, budget, limits, api_key), host, port)
+    settings = Settings(Store.open(adapters).root, mode, engine, budget, limits, api_key, precision)
+    process.serve(settings, host, port)

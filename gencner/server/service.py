@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import get_args
 
 from gencner.cascade import Evidence
-from gencner.entities import Mode, Result
+from gencner.entities import Mode, Precision, Result
 from gencner.pipeline import Options, Pipeline
 from gencner.server.errors import Refusal, engine_down
 from gencner.server.limits import Limits
@@ -34,6 +34,7 @@ class Settings:
     budget: float | None = None
     limits: Limits = Limits()  # noqa: RUF009 (it is frozen)
     api_key: str | None = None
+    precision: Precision = "auto"
 
 
 class Service:
@@ -42,7 +43,7 @@ class Service:
         self.metrics = Metrics()
         self.draining = False
         self._models = ModelThread()
-        self._versions = Versions(settings.engine, settings.mode, self._models)
+        self._versions = Versions(settings.engine, settings.precision, settings.mode, self._models)
         self._watcher = Watcher(settings.store, self._versions, remote_engine="://" in settings.engine)
         self._scheduler = Scheduler(self._models, self.metrics, self._engine_is_down)
         self._queued_requests = self._queued_chars = 0

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gencner.entities import MODES, Mode
+from gencner.entities import MODES, Mode, Precision
 from gencner.memory import return_freed_memory
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
@@ -48,10 +48,10 @@ class Versions:
     One coroutine at a time may switch or free.
     """
 
-    def __init__(self, engine: str, mode: Mode, models: ModelThread) -> None:
+    def __init__(self, engine: str, precision: Precision, mode: Mode, models: ModelThread) -> None:
         self.current: Version | None = None
         self.modes: tuple[Mode, ...] = ("fast",) if mode == "fast" else MODES
-        self._engine, self._models = engine, models
+        self._engine, self._precision, self._models = engine, precision, models
         self._loaded: dict[Version, Runtime] = {}  # oldest first
         self._has_garbage = False
 
@@ -61,7 +61,7 @@ class Versions:
             self.current = Version(store.manifest, None)
             return
         newest = next(reversed(self._loaded.values()), None)
-        runtime = newest.for_version(store) if newest else Runtime(store, self._engine)
+        runtime = newest.for_version(store) if newest else Runtime(store, self._engine, self._precision)
         pipeline = Pipeline(runtime)
         try:
             await asyncio.to_thread(self._read, runtime)

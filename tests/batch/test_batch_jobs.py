@@ -224,7 +224,7 @@ def test_a_full_disk_is_named_and_the_job_resumes(bench, monkeypatch):
 
 
 @pytest.mark.parametrize("finished", [False, True])
-@pytest.mark.parametrize("change", ["the input", "the store", "--threshold"])
+@pytest.mark.parametrize("change", ["the input", "the store", "--threshold", "--precision"])
 def test_a_change_is_noticed_and_not_mixed_in(bench, store_copy, change, finished):
     bench.run() if finished else bench.stop_at_the_last_text()
     match change:
@@ -234,6 +234,8 @@ def test_a_change_is_noticed_and_not_mixed_in(bench, store_copy, change, finishe
             bench.worker = Worker(Store.open(store_copy).forget("places"), PEOPLE, bench.engine)
         case "--threshold":
             bench.worker = Worker(bench.store, Options("generate", ("person",), 0.4), bench.engine)
+        case "--precision":
+            bench.worker = Worker(bench.store, PEOPLE, bench.engine, "float32")
     with pytest.raises(InputError, match=f"and {change} changed.*--overwrite"):
         bench.run()
     bench.run(overwrite=True)

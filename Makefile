@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 VLLM_BIN := .venv-vllm/bin
 
-.PHONY: install demo test lint test-vllm
+.PHONY: install demo test lint test-vllm bench
 
 install: .venv/.installed
 
@@ -19,6 +19,10 @@ lint: .venv/.installed-for-tests
 
 test-vllm: .venv-vllm/.installed
 	$(VLLM_BIN)/pytest -m vllm tests/vllm
+
+# make bench DATA=FOLDER [OPTIONS='--only starter']; docs/speed.md has the rest.
+bench: .venv/.installed-for-tests
+	$(BIN)/python -m eval.speed $(or $(DATA),$(error Name the corpora's folder: make bench DATA=FOLDER)) $(OPTIONS)
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -40,7 +40,7 @@ def _results(summary: Summary) -> Iterator[str]:
             lines.append([row.name, "", "", "", "", f"unfinished, {len(row.by_step)} step(s) done"])
     for name, published in summary.published.items():
         lines.append([f"*{name}, as published*", *(f"*{figure:.2f}*" for figure in published["figures"])])
-    yield _table(["method", *summary.headlines, "forgetting", "gap to the upper bound", "runs"], lines)
+    yield table(["method", *summary.headlines, "forgetting", "gap to the upper bound", "runs"], lines)
     yield (
         "F1 is on exact offsets, ± the standard deviation where there are several orders or seeds. "
         "Forgetting is a task's last F1 less its best, averaged over tasks. The gap is in the first figure."
@@ -60,7 +60,7 @@ def _by_step(summary: Summary) -> Iterator[str]:
     if steps > 1:
         yield f"## By step: {summary.headlines[0].partition(',')[0]}"
         lines = [[row.name, *(f"{score:.2f}" for score in row.by_step)] for row in summary.rows]
-        yield _table(["method", *map(str, range(1, steps + 1))], lines)
+        yield table(["method", *map(str, range(1, steps + 1))], lines)
 
 
 def _costs(rows: Sequence[Row]) -> Iterator[str]:
@@ -78,13 +78,13 @@ def _costs(rows: Sequence[Row]) -> Iterator[str]:
     if lines:
         yield "## The last step, and time"
         scored = ["micro F1 on offsets", "micro F1 on string sets (PaDeLLM's)"]
-        yield _table(
+        yield table(
             ["method", *scored, "training, s", "ms a sentence, in bulk", "ms a sentence, alone"], lines
         )
     if generated:
         counted = ["sequences", "tokens a sentence", "tokens a sequence"]
         faulty = ["unparsed answers", "answers with a mention not in the text"]
-        yield _table(["method", *counted, *faulty], generated)
+        yield table(["method", *counted, *faulty], generated)
 
 
 def _fast_expert(rows: Sequence[Row]) -> Iterator[str]:
@@ -104,7 +104,7 @@ def _fast_expert(rows: Sequence[Row]) -> Iterator[str]:
             "Test spans of two words or more in each method's first run: the share that scores over 1/3, "
             "which for mentions is its recall, and the mean score. Non-entities have up to ten words."
         )
-        yield _table(["method", "after learning", *_SPAN_GROUPS.values()], lines)
+        yield table(["method", "after learning", *_SPAN_GROUPS.values()], lines)
 
 
 def _matrices(rows: Sequence[Row]) -> Iterator[str]:
@@ -116,7 +116,7 @@ def _matrices(rows: Sequence[Row]) -> Iterator[str]:
         lines = [
             [str(step), *(f"{f1:.2f}" for f1 in scores)] for step, scores in enumerate(run.matrix, start=1)
         ]
-        yield _table(["step", *run.tasks], lines)
+        yield table(["step", *run.tasks], lines)
 
 
 def _machines(rows: Sequence[Row]) -> Iterator[str]:
@@ -135,7 +135,7 @@ def _spread(spread: Spread | None, runs: int) -> str:
     return f"{spread.mean:.2f} ± {spread.sd:.2f}" if runs > 1 else f"{spread.mean:.2f}"
 
 
-def _table(headings: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+def table(headings: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
     rule = ["---", *["--:"] * (len(headings) - 1)]
     padded = (
         [cell for cell, _ in zip_longest(line, headings, fillvalue="")] for line in [headings, rule, *lines]

@@ -20,16 +20,20 @@ TOKENIZER = "tokenizer.json"
 _ERRORS_ONLY = 3
 
 
+def open_session(graph: Path | bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = _ERRORS_ONLY
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
 def load_filter(folder: Path, labels: Sequence[str]) -> SpanFilter:
     """Each sentence is a run of its own, on one thread, and the threads take different sentences.
 
     Activations are rounded to the range of their whole tensor, so in a batch a score would depend on
     the other sentences.
     """
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = _ERRORS_ONLY
-    session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
+    session = open_session(folder / GRAPH)
     encode = PieceEncoder(Tokenizer.from_file(str(folder / TOKENIZER)))
 
     def run_one(pieces: Pieces) -> Outputs:

@@ -1,27 +1,47 @@
-"""The local engine, counting the tokens that it generates."""
+"""Engines that stand in front of another, to watch its requests or to change how they are sent."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
-from gencner.engines.interface import Complete, Completion, Request
-from gencner.engines.local import LocalEngine
+from gencner.engines.interface import Adapter, Complete, Completion, Engine, Request
 
 
-class MeteredEngine(LocalEngine):
-    _tokens = _sequences = 0
+class RelayEngine(ABC):
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.session_tokens = engine.session_tokens
+
+    @abstractmethod
+    def relay(self, complete: Complete, requests: Sequence[Request]) -> list[Completion]: ...
 
     @contextmanager
     def session(self) -> Iterator[Complete]:
-        with super().session() as complete:
+        with self.engine.session() as complete:
+            yield partial(self.relay, complete)
 
-            def counted(requests: Sequence[Request]) -> list[Completion]:
-                completions = complete(requests)
-                self._tokens += sum(len(completion.tokens) for completion in completions)
-                # A request with `allowed` carries on a sequence that is being repaired.
-                self._sequences += sum(request.allowed is None for request in requests)
-                return completions
+    def load(self, adapters: Iterable[Adapter]) -> None:
+        self.engine.load(adapters)
 
-            yield counted
+    def unload(self, adapters: Iterable[Adapter]) -> None:
+        self.engine.unload(adapters)
+
+    def close(self) -> None:
+        self.engine.close()
+
+
+class MeteredEngine(RelayEngine):
+    """Counts the tokens that are generated."""
+
+    _tokens = _sequences = 0
+
+    def relay(self, complete: Complete, requests: Sequence[Request]) -> list[Completion]:
+        completions = complete(requests)
+        self._tokens += sum(len(completion.tokens) for completion in completions)
+        # A request with `allowed` carries on a sequence that is being repaired.
+        self._sequences += sum(request.allowed is None for request in requests)
+        return completions
 
     def take_usage(self) -> dict[str, int]:
         """What was generated since the last call."""

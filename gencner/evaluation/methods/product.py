@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gencner.engines.local import LocalEngine
 from gencner.entities import Mode
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.methods.metered import MeteredEngine
@@ -73,7 +74,7 @@ class ProductMethod(Method):
 
     def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
         store = Store.open(folder / "store")
-        engine = MeteredEngine(self._base_model)
+        engine = MeteredEngine(LocalEngine(self._base_model))
         pipeline = Pipeline(Runtime(store, engine))
 
         def extract(mode: Mode, texts: Sequence[str]) -> Extraction:

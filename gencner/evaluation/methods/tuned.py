@@ -14,7 +14,8 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoTokenizer
 
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
-from gencner.engines.interface import Adapter, Request, Tokens
+from gencner.engines.interface import Adapter, Engine, Request, Tokens
+from gencner.engines.local import LocalEngine
 from gencner.evaluation.methods.answers import FORMATS, Named, place
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.methods.metered import MeteredEngine
@@ -80,15 +81,19 @@ class TunedMethod(Method):
         return Training()
 
     def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
+        return self.load_on(LocalEngine(self._base_model), lessons, folder)
+
+    def load_on(self, engine: Engine, lessons: Sequence[Lesson], folder: Path) -> System:
         tasks = {
             Adapter(
-                f"task-{lesson.task}", folder / "adapters" / lesson.task, self._generator.rank
+                f"{folder.name}-{lesson.task}",
+                folder.resolve() / "adapters" / lesson.task,
+                self._generator.rank,
             ): lesson.labels
             for lesson in lessons
         }
-        engine = MeteredEngine(self._base_model)
         engine.load(tasks)
-        return System({"": partial(self._extract, engine, tasks)})
+        return System({"": partial(self._extract, MeteredEngine(engine), tasks)})
 
     def _questions(self, labels: Words) -> list[tuple[Tokens, Words]]:
         """What follows the text in each of its sequences, and the labels that the sequence answers for."""

@@ -1,0 +1,74 @@
+"""python -m eval.speed DATA, where DATA holds conll2003/ and fewnerd-16k/."""
+
+import platform
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import torch
+import typer
+
+from eval.speed.budget import budget
+from eval.speed.decoding import latency, packing
+from eval.speed.floor import floor
+from eval.speed.peers import throughput
+from eval.speed.report import Section
+from eval.speed.scaling import scaling
+from eval.speed.setting import Setting
+from eval.speed.tasks import tasks
+from gencner import GencnerError, hardware
+
+SECTIONS: dict[str, Callable[[Setting], Section]] = {
+    "starter": partial(throughput, store_name="starter"),
+    "scaling": scaling,
+    "floor": floor,
+    "conll": partial(throughput, store_name="conll"),
+    "packing": packing,
+    "budget": budget,
+    "latency": latency,
+    "tasks": tasks,
+}
+
+
+def main(
+    data: Path,
+    only: Annotated[str, typer.Option(help="The sections to run.")] = ",".join(SECTIONS),
+    output: Annotated[Path, typer.Option(help="Gets a Markdown file for each section.")] = Path(
+        "eval/results/speed"
+    ),
+    work: Annotated[Path, typer.Option(help="Keeps the stores that are learned.")] = Path(".bench"),
+    engine: str = "auto",
+    base_model: Annotated[str | None, typer.Option(help="For the stores that are learned.")] = None,
+    encoder: Annotated[str | None, typer.Option(help="Likewise.")] = None,
+    bert: str = "dslim/bert-base-NER",
+    train_sentences: Annotated[int, typer.Option(min=1, help="For each task that is learned.")] = 3200,
+    sentences: Annotated[int, typer.Option(min=1, help="For throughput.")] = 1000,
+    generated: Annotated[int, typer.Option(min=1, help="Sentences where `generate` is timed.")] = 200,
+    alone: Annotated[int, typer.Option(min=1, help="Sentences for latency.")] = 200,
+    repeats: Annotated[int, typer.Option(min=1)] = 3,
+) -> None:
+    """Measure speed, with F1 beside it. Run nothing else meanwhile."""
+    names = only.split(",")
+    if unknown := set(names) - SECTIONS.keys():
+        raise typer.BadParameter(f"There is no section {min(unknown)!r}. Use some of: {', '.join(SECTIONS)}.")
+    sizes = (train_sentences, sentences, generated, alone, repeats)
+    setting = Setting(data, work, output, engine, base_model, encoder, bert, *sizes)
+    processor = torch.cuda.get_device_name() if hardware.has_gpu() else f"{platform.machine()} CPU"
+    conditions = (
+        f"{processor}, {hardware.threads()} threads, torch {torch.__version__}, engine {engine}, "
+        f"--repeats {repeats}, --train-sentences {train_sentences}."
+    )
+    output.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        markdown = f"{SECTIONS[name](setting).markdown()}\n\n{conditions}\n"
+        (output / f"{name}.md").write_text(markdown, encoding="utf-8")
+        print(markdown, flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        typer.run(main)
+    except GencnerError as error:
+        sys.exit(f"error: {error}")

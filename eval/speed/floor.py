@@ -1,0 +1,104 @@
+"""How far each mode is from the time that its matrix products alone would take on this CPU."""
+
+import timeit
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx.parser
+import torch
+from torch import nn
+
+from eval.speed.report import Section
+from eval.speed.setting import Setting
+from eval.speed.timing import race, tagger_of
+from gencner import hardware
+from gencner.engines.interface import Complete, Completion, Engine, Request
+from gencner.entities import MODES
+from gencner.evaluation.methods.metered import RelayEngine
+from gencner.generator.model import skeleton
+from gencner.generator.tree import Tree
+from gencner.pipeline import Options, Pipeline
+from gencner.pretrained import locate
+from gencner.runtime import Runtime
+from gencner.spanfilter.int8 import open_session
+from gencner.spanfilter.network import WordEncoder
+from gencner.text.windows import split_windows
+
+SIDE = 768
+
+
+class NodeCounter(RelayEngine):
+    """Counts the tokens that the answers could not do without: one for each node of their trees."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self.trees: dict[object, Tree] = defaultdict(Tree)
+
+    def relay(self, complete: Complete, requests: Sequence[Request]) -> list[Completion]:
+        completions = complete(requests)
+        for request, completion in zip(requests, completions, strict=True):
+            self.trees[request.adapter, request.text].add(
+                request.text + request.branch + completion.tokens[:-1]
+            )
+        return completions
+
+
+def floor(setting: Setting) -> Section:
+    store, documents = setting.store("starter"), setting.sample("conll2003", "test", setting.generated)
+    assert store.manifest.models
+    encoder = WordEncoder(locate(store.manifest.models.encoder, store.root))
+    base_model = skeleton(locate(store.manifest.models.base_model, store.root)).base_model
+    pieces = sum(encoder.encode([w.forms]).ids.size for d in documents for w in split_windows(d.text))
+    int8_rate, float_rate = _int8_rate(), _float_rate()
+    engine, rows = setting.pipeline(store).runtime.generator.engine, []
+    for mode in MODES:
+        counter = NodeCounter(engine)
+        tagger = tagger_of(Pipeline(Runtime(store, counter)), Options(mode))
+        (timing,) = race({mode: tagger}, documents, (), repeats=1).values()
+        filtering = 0 if mode == "generate" else pieces * _operations(encoder) / int8_rate
+        generating = sum(map(len, counter.trees.values())) * _operations(base_model) / float_rate
+        least = (filtering + generating) / len(documents)
+        rows.append(
+            [
+                f"`{mode}`",
+                f"{1000 * least:.2f}",
+                f"{1000 * timing.seconds:.2f}",
+                f"{timing.seconds / least:.1f}",
+            ]
+        )
+    return Section(
+        "The arithmetic floor",
+        f"The starter on {len(documents):,} CoNLL-2003 test sentences. The floor is the linear layers' "
+        f"operations over this machine's best rate: {int8_rate / 1e9:.0f} billion a second in int8, "
+        f"and {float_rate / 1e9:.0f} in float32.",
+        ["mode", "floor, ms a sentence", "measured", "times the floor"],
+        rows,
+    )
+
+
+def _operations(model: nn.Module) -> int:
+    """For one token."""
+    return sum(2 * module.weight.numel() for module in model.modules() if isinstance(module, nn.Linear))
+
+
+def _float_rate() -> float:
+    matrix = torch.randn(SIDE, SIDE)
+    return _best_rate(lambda: matrix @ matrix, products=1)
+
+
+def _int8_rate() -> float:
+    graph = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> '
+        f"product (uint8[{SIDE},{SIDE}] a) => (int32[{SIDE},{SIDE}] c) {{ c = MatMulInteger(a, b) }}"
+    )
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((SIDE, SIDE), np.int8), "b"))
+    session, threads = open_session(graph.SerializeToString()), hardware.threads()
+    inputs = [{"a": np.ones((SIDE, SIDE), np.uint8)}] * (4 * threads)
+    with ThreadPoolExecutor(threads) as pool:
+        return _best_rate(lambda: list(pool.map(lambda each: session.run(None, each), inputs)), len(inputs))
+
+
+def _best_rate(multiply: Callable[[], object], products: int) -> float:
+    return products * 2 * SIDE**3 / min(timeit.repeat(multiply, number=1, repeat=30))

@@ -1,0 +1,92 @@
+"""Throughput against a BERT tagger and spaCy, and what the speed-ups cost in F1."""
+
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+
+from transformers import pipeline as transformers_pipeline
+
+from eval.speed.report import Section, Target
+from eval.speed.setting import Setting
+from eval.speed.timing import Tagger, race, tagger_of
+from gencner.corpus.documents import Document, Mention
+from gencner.pipeline import Options
+
+BATCH_SIZES = (8, 16, 32, 64)
+TUNING_SENTENCES = 128
+SPACY_MODEL = "en_core_web_sm"
+LEAST_GAIN = 0.5
+
+_BERT_LABELS = {"PER": "person", "LOC": "location", "ORG": "organization", "MISC": "misc"}
+_SPACY_LABELS = {
+    "PERSON": "person",
+    "GPE": "location",
+    "LOC": "location",
+    "ORG": "organization",
+    "NORP": "misc",
+}
+
+
+def throughput(setting: Setting, store_name: str) -> Section:
+    store, documents = setting.store(store_name), setting.sample("conll2003", "test", setting.sentences)
+    default, plain = setting.pipeline(store), setting.pipeline(store, "float32")
+    batch_size, bert = _best_bert(setting.bert, documents[:TUNING_SENTENCES])
+    bert_name = f"{setting.bert}, batches of {batch_size}"
+    taggers = {
+        "`fast`": tagger_of(default, Options("fast")),
+        "`cascade`": tagger_of(default, Options("cascade")),
+        "`fast`, float32": tagger_of(plain, Options("fast")),
+        "`cascade`, float32": tagger_of(plain, Options("cascade")),
+        bert_name: bert,
+        **_spacy(),
+    }
+    timed = race(taggers, documents, store.manifest.labels, setting.repeats)
+    fast, cascade, peer = timed["`fast`"], timed["`cascade`"], timed[bert_name]
+    lost = max(timed[f"{mode}, float32"].f1 - timed[mode].f1 for mode in ("`fast`", "`cascade`"))
+    return Section(
+        f"Throughput, with the {store_name} store",
+        f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(store.manifest.labels)}.",
+        ["system", "sentences a second", "F1"],
+        [[name, *timing.cells()] for name, timing in timed.items()],
+        [
+            Target(
+                "`cascade` over BERT", cascade.rate / peer.rate, 2, counts=cascade.f1 - fast.f1 >= LEAST_GAIN
+            ),
+            Target("`fast` over BERT", fast.rate / peer.rate, 10),
+            Target("F1 lost against float32", lost, 0.3, at_most=True),
+        ],
+    )
+
+
+def _best_bert(model: str, documents: Sequence[Document]) -> tuple[int, Tagger]:
+    tagger = transformers_pipeline("token-classification", model, aggregation_strategy="first")
+
+    def in_batches(size: int) -> Tagger:
+        def tag(texts: Sequence[str]) -> list[list[Mention]]:
+            ordered = sorted(texts, key=len)
+            found = dict(zip(ordered, tagger(ordered, batch_size=size), strict=True))
+            return [
+                [Mention(e["start"], e["end"], _BERT_LABELS[e["entity_group"]]) for e in found[text]]
+                for text in texts
+            ]
+
+        return tag
+
+    timed = race({str(size): in_batches(size) for size in BATCH_SIZES}, documents, (), repeats=1)
+    best = max(BATCH_SIZES, key=lambda size: timed[str(size)].rate)
+    return best, in_batches(best)
+
+
+def _spacy() -> Mapping[str, Tagger]:
+    if not find_spec(SPACY_MODEL):
+        return {}
+    import spacy
+
+    nlp = spacy.load(SPACY_MODEL, enable=["ner"])
+
+    def tag(texts: Sequence[str]) -> list[list[Mention]]:
+        return [
+            [Mention(e.start_char, e.end_char, _SPACY_LABELS.get(e.label_, e.label_)) for e in doc.ents]
+            for doc in nlp.pipe(texts)
+        ]
+
+    return {f"spaCy, {SPACY_MODEL}": tag}

@@ -1,0 +1,55 @@
+"""The benchmark's own logic. Its timings are never asserted."""
+
+import pytest
+
+from eval.speed.decoding import Unpacked
+from eval.speed.floor import NodeCounter
+from eval.speed.report import Target
+from eval.speed.setting import first_tasks
+from eval.speed.timing import one_at_a_time, race, tagger_of
+from gencner.corpus.reading import read_labelled
+from gencner.pipeline import Options, Pipeline
+from gencner.runtime import Runtime
+from gencner.store.store import Store
+
+
+@pytest.fixture(scope="module")
+def runtime(tiny_store):
+    return Runtime(Store.open(tiny_store), "local")
+
+
+def test_unpacked_sequences_give_the_same_entities_from_more_tokens(runtime, toy_file):
+    texts = [document.text for document in read_labelled(toy_file).documents[:20]]
+    counters = [NodeCounter(runtime.generator.engine) for _ in range(2)]
+    packed, unpacked = (
+        tagger_of(Pipeline(Runtime(runtime.store, engine)), Options("generate"))(texts)
+        for engine in (counters[0], Unpacked(counters[1]))
+    )
+    assert packed == unpacked and any(packed)
+    with_tree, without = (sum(map(len, counter.trees.values())) for counter in counters)
+    assert without > 1.5 * with_tree
+
+
+def test_each_system_gets_its_own_f1(runtime, toy_file):
+    documents = read_labelled(toy_file).documents[:40]
+    one_task = Pipeline(runtime.for_version(first_tasks(runtime.store, 1)))
+    taggers = {
+        "people": one_at_a_time(tagger_of(one_task, Options("fast"))),
+        "none": lambda texts: [[]] * len(texts),
+    }
+    timed = race(taggers, documents, ["person"], repeats=1)
+    assert timed["people"].f1 > 90 and timed["none"].f1 == 0
+    assert race(taggers, documents, ["location"], repeats=1)["people"].f1 == 0
+
+
+@pytest.mark.parametrize(
+    ("target", "verdict"),
+    [
+        (Target("", 2.0, 2), "met"),
+        (Target("", 1.9, 2), "missed"),
+        (Target("", 1.4, 1.3, at_most=True), "missed"),
+        (Target("", 9, 2, counts=False), "missed: under 0.5 F1 above `fast`"),
+    ],
+)
+def test_verdicts(target, verdict):
+    assert target.cells()[-1] == verdict

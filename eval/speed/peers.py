@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from typing import Any
 
 from transformers import pipeline as transformers_pipeline
 
@@ -58,7 +59,7 @@ def throughput(setting: Setting, store_name: str) -> Section:
 
 
 def _best_bert(model: str, documents: Sequence[Document]) -> tuple[int, Tagger]:
-    tagger = transformers_pipeline("token-classification", model, aggregation_strategy="first")
+    tagger: Any = transformers_pipeline("token-classification", model, aggregation_strategy="first")
 
     def in_batches(size: int) -> Tagger:
         def tag(texts: Sequence[str]) -> list[list[Mention]]:

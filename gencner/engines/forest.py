@@ -33,7 +33,8 @@ class Forest:
 
     def compute_new_nodes(self) -> None:
         most = _NODES_PER_CPU_PASS if self.model.device.type == "cpu" else math.inf
-        grown, nodes = [], 0
+        grown: list[int] = []
+        nodes = 0
         for row, tree in enumerate(self.trees):
             if new := len(tree) - len(self.states[row]):
                 if nodes >= most:

@@ -19,6 +19,9 @@ def learn(
     always_ask: Annotated[
         bool, Option("--always-ask", help="In cascade, ask the generator every time.")
     ] = False,
+    budget: Annotated[
+        float, Option(min=0, max=1, help="The largest share of pairs that cascade may ask about.")
+    ] = 1.0,
     check: Annotated[str | None, Option(metavar="FILE", help="Text labelled for the earlier tasks.")] = None,
     min_f1: Annotated[float | None, Option(min=0, max=100, help="The least dev F1 to go live with.")] = None,
     max_drop: Annotated[float | None, Option(help="The most F1 an earlier task may lose on --check.")] = None,
@@ -47,6 +50,7 @@ def learn(
         label_map=label_map,
         replace=replace,
         always_ask=always_ask,
+        budget=budget,
         check=check,
         min_f1=min_f1,
         max_drop=max_drop,

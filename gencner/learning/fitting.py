@@ -54,7 +54,9 @@ def is_nested(documents: Sequence[Document]) -> bool:
     return any(a.end > b.start for document in documents for a, b in pairwise(document.mentions))
 
 
-def calibrate(dev: DevSet, *, always_ask: bool = False) -> tuple[Calibration, dict[Mode, float]]:
+def calibrate(
+    dev: DevSet, *, always_ask: bool = False, budget: float = 1.0
+) -> tuple[Calibration, dict[Mode, float]]:
     """The fitted values, and each mode's F1 with them."""
     fast = _fit_threshold(dev, partial(Evidence.by_filter, threshold=_UNSCALED))
     generate = _fit_threshold(dev, partial(Evidence.by_generator, threshold=_UNSCALED))
@@ -62,7 +64,8 @@ def calibrate(dev: DevSet, *, always_ask: bool = False) -> tuple[Calibration, di
     edges = [np.round(_sigmoid(centre + np.array([-half, half])), 4).tolist() for half in BAND_HALF_WIDTHS]
     never = Band(low=1, high=1, weight=0, threshold=fast.threshold, share=0, f1=fast.f1)
     fitted = [(fast.merit, never), *(_fit_band(dev, low, high) for low, high in [*edges, (0, 1)])]
-    _, best = max(fitted, key=lambda item: item[0] - ASKING_COST * item[1].share)
+    affordable = [(merit, band) for merit, band in fitted if band.share <= budget]
+    _, best = max(affordable, key=lambda item: item[0] - ASKING_COST * item[1].share)
     bands = tuple(band for _, band in fitted)
     band = bands[-1] if always_ask else best
     calibration = Calibration(

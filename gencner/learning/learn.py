@@ -31,6 +31,7 @@ def learn(
     label_map: str | Mapping[str, str] | None = None,
     replace: bool = False,
     always_ask: bool = False,
+    budget: float = 1.0,
     check: str | Path | None = None,
     min_f1: float | None = None,
     max_drop: float | None = None,
@@ -59,6 +60,10 @@ def learn(
         epochs is not None and not 0 < epochs <= MAX_EPOCHS for epochs in (filter_epochs, generator_epochs)
     ):
         raise InputError(f"A number of epochs must be above 0 and at most {MAX_EPOCHS}.")
+    if not 0 <= budget <= 1:
+        raise InputError(f"The budget must be from 0 to 1, and is {budget}.")
+    if always_ask and budget < 1:
+        raise InputError("--always-ask asks about every pair, which is over --budget. Leave one out.")
     if max_drop is not None and check is None:
         raise InputError("--max-drop needs --check, a labelled file to measure the earlier tasks on.")
     read = partial(read_labelled, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
@@ -66,7 +71,7 @@ def learn(
     wanted = None if labels is None else list(dict.fromkeys([labels] if isinstance(labels, str) else labels))
     warnings = require_sound(train_corpus, labels=wanted, dev=dev_corpus)
     kept = _labels_to_learn(train_corpus, wanted)
-    lesson = Lesson(task, kept, *_split(train_corpus, dev_corpus, kept, seed), seed, always_ask)
+    lesson = Lesson(task, kept, *_split(train_corpus, dev_corpus, kept, seed), seed, always_ask, budget)
     store = Store.open_or_create(adapters)
     _require_room(store.manifest, lesson, replace)
     for other in store.manifest.without(task):

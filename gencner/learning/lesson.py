@@ -16,6 +16,7 @@ class Lesson:
     dev: Sequence[Document]
     seed: int = 0
     always_ask: bool = False
+    budget: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)

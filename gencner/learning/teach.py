@@ -101,7 +101,8 @@ def _gather_dev(pipeline: Pipeline, lesson: Lesson, progress: Progress) -> fitti
 
 
 def _fitted(task: Task, dev: fitting.DevSet, workshop: Workshop) -> Task:
-    calibration, f1 = fitting.calibrate(dev, always_ask=workshop.lesson.always_ask)
+    lesson = workshop.lesson
+    calibration, f1 = fitting.calibrate(dev, always_ask=lesson.always_ask, budget=lesson.budget)
     measured = Measured(
         version=workshop.store.manifest.version + 1,
         f1=f1,

@@ -52,6 +52,10 @@ def test_a_budget_picks_the_widest_band_within_it_and_zero_asks_nothing():
     assert band_within(clean, 0).low == band_within(clean, 0).high
 
 
+def test_a_budget_at_learning_caps_the_fitted_band():
+    assert 0 < calibrate(with_generator_accuracy(1.0), budget=0.2)[0].band.share <= 0.2
+
+
 def test_filter_recall_counts_what_reaches_the_band():
     dev = dev_set([(True, 0.9, True), (True, 0.3, True), (True, 0.01, True), (False, 0.9, True)])
     band = calibrate(dev)[0].band.model_copy(update={"low": 0.2, "threshold": 0.5})

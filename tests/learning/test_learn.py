@@ -147,6 +147,7 @@ def test_a_store_that_moved_during_training_is_not_overwritten(learn_tiny, store
         ("../new", {"labels": ["drug"]}, "A task's name"),
         ("new", {"label_map": {"drug": "a,b"}}, "no comma"),
         ("new", {"labels": ["drug"], "max_drop": 1}, "needs --check"),
+        ("new", {"labels": ["drug"], "always_ask": True, "budget": 0.1}, "over --budget"),
         ("new", {"labels": ["drug"], "preset": "gpu"}, "--preset shapes a new store"),
         ("new", {"labels": ["drug"], "load_in_4bit": True}, "--load-in-4bit shapes a new store"),
     ],

@@ -83,7 +83,7 @@ class PieceEncoder:
         pieces = self.tokenizer.encode(spaced, add_special_tokens=False).ids
         # In labelled text an unknown piece is mostly part of a foreign name, which an emoji is not.
         if not pieces or not (word[0].isalnum() or self.tokenizer.decode(pieces)):
-            pieces = self.tokenizer.encode(" ?", add_special_tokens=False).ids
+            pieces = self.tokenizer.encode(" ,", add_special_tokens=False).ids
         return pieces, Shape.of(word)
 
 

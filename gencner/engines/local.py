@@ -29,7 +29,7 @@ class LocalEngine:
         )
         pack_linear_layers(self._model)
         self._loras = Loras(self._model)
-        self.session_tokens = 16_384 if self._model.device.type == "cuda" else 4_096
+        self.session_tokens = 16_384 if self._model.device.type == "cuda" else 2_048
 
     @property
     def loaded(self) -> set[str]:

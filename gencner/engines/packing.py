@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gencner.memory import return_freed_memory
+
 _TYPICAL_ROWS = 64
 
 
@@ -26,3 +28,4 @@ def pack_linear_layers(model: Any) -> None:
     if model.device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available():
         for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
             model.set_submodule(name, _PackedLinear(model.get_submodule(name)))
+        return_freed_memory()

@@ -1,9 +1,10 @@
 """How the filter's and the generator's scores become one score that every task shares."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
-from gencner.entities import Entity
+from gencner.entities import Entity, Source
+from gencner.excerpts import Excerpt, excerpts_around, overlap, within
 from gencner.generator.answers import Answer
 from gencner.store.manifest import Band, Calibration
 from gencner.text.windows import Span, Window
@@ -11,45 +12,64 @@ from gencner.text.windows import Span, Window
 
 @dataclass(slots=True)
 class Evidence:
-    """What the models say about one (window, label) pair. `answer` is None where nothing was asked."""
+    """What the models say about one (window, label) pair.
+
+    `excerpts` are what the generator is to read, and `answers` what it said, by the words shown.
+    """
 
     window: Window
     label: str
     filtered: Mapping[Span, float] = field(default_factory=dict)
-    answer: Answer | None = None
+    excerpts: list[Excerpt] = field(default_factory=list)
+    answers: dict[Span, Answer] = field(default_factory=dict)
 
-    def is_unsure(self, low: float, high: float) -> bool:
-        return low == 0 or any(low <= score < high for score in self.filtered.values())
+    @property
+    def whole(self) -> Excerpt:
+        return Excerpt.whole(len(self.window.words))
+
+    def unsure(self, band: Band) -> list[Excerpt]:
+        """What `cascade` asks about."""
+        spans = [span for span, score in self.filtered.items() if band.low <= score < band.high]
+        if spans and band.context:
+            return excerpts_around(spans, self.filtered, len(self.window.words), band.context)
+        return [self.whole] if spans or band.low == 0 else []
 
     def by_filter(self, text: str, threshold: float) -> list[Entity]:
-        return self._entities(text, self.filtered, threshold, asked=False)
+        return self._entities(text, self.filtered, threshold, asked=())
 
     def by_generator(self, text: str, threshold: float) -> list[Entity]:
-        return self._entities(text, self.answer.spans({}) if self.answer else {}, threshold, asked=True)
+        generated = self.answers[self.whole.shown].spans({})
+        return self._entities(text, generated, threshold, asked=generated)
 
     def by_cascade(self, text: str, band: Band) -> list[Entity]:
-        """On an asked pair, a model that did not propose a span gives it 0."""
-        if not (self.answer and self.answer.readable and self.is_unsure(band.low, band.high)):
-            return self.by_filter(text, band.threshold)
-        generated = self.answer.spans(self.filtered)
         fused = {
-            span: (1 - band.weight) * self.filtered.get(span, 0.0) + band.weight * generated.get(span, 0.0)
-            for span in {*self.filtered, *generated}
+            span: (1 - band.weight) * self.filtered.get(span, 0.0) + band.weight * score
+            for span, score in self._verdicts(self.unsure(band)).items()
         }
-        return self._entities(text, fused, band.threshold, asked=True)
+        return self._entities(text, {**self.filtered, **fused}, band.threshold, asked=fused)
+
+    def _verdicts(self, excerpts: list[Excerpt]) -> dict[Span, float]:
+        """The generator's score for each span that it was asked about: 0 where it did not produce it."""
+        verdicts: dict[Span, float] = {}
+        for shown, focus in excerpts:
+            if (answer := self.answers[shown]).readable:
+                placed = answer.spans(within(shown, self.filtered))
+                generated = {(a + shown[0], b + shown[0]): score for (a, b), score in placed.items()}
+                for span in (*self.filtered, *generated):
+                    if overlap(span, focus):
+                        verdicts[span] = max(verdicts.get(span, 0.0), generated.get(span, 0.0))
+        return verdicts
 
     def _entities(
-        self, text: str, scores: Mapping[Span, float], threshold: float, asked: bool
+        self, text: str, scores: Mapping[Span, float], threshold: float, asked: Container[Span]
     ) -> list[Entity]:
         entities = []
         for span, score in scores.items():
             if span[0] in self.window.owned:
                 start, end = self.window.offsets(span)
-                shared = rescale(score, threshold)
+                source: Source = "generator" if span in asked else "filter"
                 entities.append(
-                    Entity(
-                        start, end, text[start:end], self.label, shared, "generator" if asked else "filter"
-                    )
+                    Entity(start, end, text[start:end], self.label, rescale(score, threshold), source)
                 )
         return entities
 

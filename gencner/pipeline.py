@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from gencner.cascade import Evidence, band_within
 from gencner.entities import DEFAULT_THRESHOLD, MODES, Entity, Mode, Result
 from gencner.errors import InputError
+from gencner.excerpts import Excerpt, within
 from gencner.generator.decoding import Question
 from gencner.overlaps import drop_refined, flatten, in_reading_order
 from gencner.runtime import Runtime
-from gencner.text.windows import Window, split_windows
+from gencner.text.windows import Span, Window, split_windows
 
 BATCH_WINDOWS = 512
 
@@ -66,20 +67,20 @@ class Pipeline:
         """Run the models. For each window, the evidence on each label that its options select."""
         with self._turn:
             gathered = self.screen(windows)
-            work = zip(gathered, windows, strict=True)
-            self.ask(
-                [pair for pairs, (_, options) in work for pair in pairs if self.should_ask(pair, options)]
-            )
+            self.ask([pair for pairs in gathered for pair in pairs])
         return gathered
 
     def screen(self, windows: Sequence[tuple[Window, Options]]) -> list[list[Evidence]]:
-        """The first half of `gather`: the filter has run, and the generator has not been asked yet."""
+        """The first half of `gather`: the filter has run, and the excerpts to ask about are chosen."""
         gathered = [
             [Evidence(window, label) for label in self.manifest.select(options.labels)]
             for window, options in windows
         ]
         work = [(pairs, options) for pairs, (_, options) in zip(gathered, windows, strict=True)]
         self.apply_filter([pairs for pairs, options in work if options.mode != "generate"])
+        for pairs, options in work:
+            for pair in pairs:
+                pair.excerpts = self._excerpts(pair, options)
         return gathered
 
     def apply_filter(self, by_window: Sequence[Sequence[Evidence]]) -> None:
@@ -90,14 +91,11 @@ class Pipeline:
                     pair.filtered = by_label[pair.label]
 
     def ask(self, pairs: Sequence[Evidence]) -> None:
-        if pairs:
-            adapters = self.runtime.adapters
-            questions = [
-                Question(adapters[self._tasks[pair.label].name], pair.window.forms, pair.label, pair.filtered)
-                for pair in pairs
-            ]
-            for pair, answer in zip(pairs, self.runtime.generator(questions), strict=True):
-                pair.answer = answer
+        asks = [(pair, shown) for pair in pairs for shown in sorted({e.shown for e in pair.excerpts})]
+        if asks:
+            answers = self.runtime.generator([self._question(pair, shown) for pair, shown in asks])
+            for (pair, shown), answer in zip(asks, answers, strict=True):
+                pair.answers[shown] = answer
 
     def conclude(self, text: str, evidence: Sequence[Evidence], options: Options) -> Result:
         """A text's result, from the evidence on all of its windows."""
@@ -107,21 +105,32 @@ class Pipeline:
         if not options.nested:
             entities = drop_refined(entities, self._refines)
         entities = [entity for entity in entities if entity.score >= options.threshold]
-        warnings = [
-            "characters {} to {}: {}".format(*pair.window.offsets((0, len(pair.window.words))), warning)
+        answers = [
+            (pair.window.offsets(shown), answer)
             for pair in evidence
-            if pair.answer
-            for warning in pair.answer.warnings
+            for shown, answer in pair.answers.items()
         ]
-        complete = all(pair.answer.readable and not pair.answer.cut_short for pair in evidence if pair.answer)
+        warnings = [
+            f"characters {start} to {end}: {warning}"
+            for (start, end), answer in answers
+            for warning in answer.warnings
+        ]
+        complete = all(answer.readable and not answer.cut_short for _, answer in answers)
         kept = in_reading_order(entities if options.nested else flatten(entities))
         return Result(text, kept, warnings, complete)
 
-    def should_ask(self, pair: Evidence, options: Options) -> bool:
-        if options.mode != "cascade":
-            return options.mode == "generate"
-        band = band_within(self._tasks[pair.label].calibration, options.budget)
-        return pair.is_unsure(band.low, band.high)
+    def _excerpts(self, pair: Evidence, options: Options) -> list[Excerpt]:
+        match options.mode:
+            case "fast":
+                return []
+            case "generate":
+                return [pair.whole]
+            case "cascade":
+                return pair.unsure(band_within(self._tasks[pair.label].calibration, options.budget))
+
+    def _question(self, pair: Evidence, shown: Span) -> Question:
+        adapter = self.runtime.adapters[self._tasks[pair.label].name]
+        return Question(adapter, pair.window.forms[slice(*shown)], pair.label, within(shown, pair.filtered))
 
     def _candidates(self, text: str, pair: Evidence, options: Options) -> list[Entity]:
         calibration = self._tasks[pair.label].calibration

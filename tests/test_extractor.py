@@ -7,12 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gencner import Entity, Extractor, GencnerError
-from gencner.cascade import Evidence, rescale
 from gencner.entities import MODES
-from gencner.generator.answers import Answer, Generated
 from gencner.overlaps import drop_refined, flatten
 from gencner.pipeline import Options
-from gencner.store.manifest import Band
 from gencner.text.windows import split_windows
 from support import toy
 
@@ -119,24 +116,6 @@ def test_fast_mode_loads_no_generator(tiny_store):
 def test_bad_arguments_are_explained(extractor, options, message):
     with pytest.raises(GencnerError, match=message):
         extractor.extract(**{"text": "Ada left.", **options})
-
-
-def test_fusion_gives_zero_for_the_model_that_did_not_propose_a_span():
-    text = "Ada met Ines"
-    band = Band(low=0.2, high=0.8, weight=0.25, threshold=0.5, share=0, f1=0)
-    answer = Answer([Generated(((2, 3),), 0.8)])
-    unsure, sure = (Evidence(split_windows(text)[0], "person", {(0, 1): s}, answer) for s in (0.6, 0.9))
-    assert {e.text: e.score for e in unsure.by_cascade(text, band)} == pytest.approx(
-        {"Ada": 0.45, "Ines": 0.2}
-    )
-    assert {e.text: e.score for e in sure.by_cascade(text, band)} == pytest.approx({"Ada": 0.9})
-
-
-@given(st.floats(0, 1), st.floats(0, 1), st.floats(0.05, 0.95))
-def test_rescaling_keeps_the_order_and_centres_the_threshold(first, second, threshold):
-    low, high = (rescale(score, threshold) for score in sorted([first, second]))
-    assert 0 <= low <= high + 1e-12 <= 1 + 1e-12
-    assert rescale(threshold, threshold) == 0.5
 
 
 def test_overlaps_go_by_score_unless_a_label_refines_the_other():

@@ -5,7 +5,7 @@ which tree a node is from, so it alone works on a padded batch, which is also th
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,13 +22,16 @@ _NODES_PER_CPU_PASS = 512  # so that the activations stay in the processor's cac
 
 
 class Forest:
-    """The model must have been loaded with ATTENTION as its attention implementation."""
+    """The model must have been loaded with ATTENTION as its attention implementation.
 
-    def __init__(self, model: Any, size: int) -> None:
+    `before_pass` is told which tree each token of a forward pass is from.
+    """
+
+    def __init__(self, model: Any, size: int, before_pass: Callable[[list[int]], None]) -> None:
         self.trees = [Tree() for _ in range(size)]
         self.states: list[list[Tensor]] = [[] for _ in range(size)]
         """For each tree, the last hidden state of every node that has been computed."""
-        self.model = model
+        self.model, self._before_pass = model, before_pass
         self._cache: dict[int, Tensor] = {}  # by layer: [key or value, tree, node, head, width]
 
     def compute_new_nodes(self) -> None:
@@ -47,15 +50,16 @@ class Forest:
 
     def _compute(self, grown: Sequence[int]) -> None:
         step = _Step(self, grown)
+        rows = step.rows.tolist()
+        self._before_pass(rows)
         output = self.model.base_model(
             input_ids=step.tokens[None], position_ids=step.depths[None], use_cache=False, forest_step=step
         )
-        for row, state in zip(step.rows.tolist(), output.last_hidden_state[0], strict=True):
+        for row, state in zip(rows, output.last_hidden_state[0], strict=True):
             self.states[row].append(state)
 
-    def cache(self, layer: int, like: Tensor) -> Tensor:
-        """A layer's keys and values, with room for every tree."""
-        nodes = max(map(len, self.trees))
+    def cache(self, layer: int, nodes: int, like: Tensor) -> Tensor:
+        """A layer's keys and values, with room for this many nodes of every tree."""
         if layer not in self._cache:
             self._cache[layer] = like.new_zeros(2, len(self.trees), nodes + _SPARE_NODES, *like.shape[1:])
         elif (lacking := nodes - self._cache[layer].shape[2]) > 0:
@@ -67,7 +71,7 @@ class _Step:
     """One forward pass: where each new node belongs, and what it may attend to."""
 
     def __init__(self, forest: Forest, grown: Sequence[int]) -> None:
-        self._forest = forest
+        self._forest, self._longest = forest, max(map(len, forest.trees))
         self._nodes = max(len(forest.trees[row]) for row in grown)
         most_new = max(len(forest.trees[row]) - len(forest.states[row]) for row in grown)
         visible = np.zeros((len(grown), 1, most_new, self._nodes), dtype=np.bool_)
@@ -88,7 +92,7 @@ class _Step:
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
         """The arguments and the result are [new node, head, width]."""
-        cache = self._forest.cache(layer, like=key)
+        cache = self._forest.cache(layer, self._longest, like=key)
         cache[:, self.rows, self._slots] = torch.stack([key, value])
         keys, values = cache[:, self._grown, : self._nodes].transpose(2, 3)
         queries = query.new_zeros(self._visible.shape[0], self._visible.shape[2], *query.shape[1:])

@@ -1,6 +1,5 @@
 """The local engine: transformers, with each sentence's branches packed into one tree."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any
 import torch
 
 from gencner.engines.forest import ATTENTION, Forest
-from gencner.engines.interface import Adapter, Complete, Completion, Request, Tokens
+from gencner.engines.interface import Adapter, Complete, Completion, Request
 from gencner.engines.loras import Loras
 from gencner.engines.packing import pack_linear_layers
 from gencner.entities import Precision
@@ -50,20 +49,13 @@ class LocalEngine:
     @contextmanager
     def session(self) -> Iterator[Complete]:
         """The first round settles the session's texts: later ones may only come back to those."""
-        decoders: dict[str, _Decoder] = {}
+        decoder: _Decoder | None = None
 
         @torch.inference_mode()
         def complete(requests: Sequence[Request]) -> list[Completion]:
-            by_adapter: dict[str, list[Request]] = defaultdict(list)
-            for request in requests:
-                by_adapter[request.adapter.name].append(request)
-            answers = {}
-            for name, group in by_adapter.items():
-                self._loras.active = name
-                if name not in decoders:
-                    decoders[name] = _Decoder(self._model, {request.text: None for request in group})
-                answers[name] = iter(decoders[name].complete(group))
-            return [next(answers[request.adapter.name]) for request in requests]
+            nonlocal decoder
+            decoder = decoder or _Decoder(self._model, self._loras, requests)
+            return decoder.complete(requests)
 
         yield complete
 
@@ -80,12 +72,16 @@ class _Cursor:
 
 
 class _Decoder:
-    """Greedy decoding for one adapter. A step onto a node that a draft has computed costs no forward pass."""
+    """Greedy decoding, with a tree for each adapter and text.
 
-    def __init__(self, model: Any, texts: Iterable[Tokens]) -> None:
-        self._rows = {text: row for row, text in enumerate(texts)}
-        self._forest = Forest(model, len(self._rows))
-        self._text_ends = [self._forest.trees[row].add(text) for text, row in self._rows.items()]
+    All adapters share each forward pass, and a step onto a node that a draft has computed costs none.
+    """
+
+    def __init__(self, model: Any, loras: Loras, first_round: Iterable[Request]) -> None:
+        roots = list(dict.fromkeys((request.adapter.name, request.text) for request in first_round))
+        self._rows = {root: row for row, root in enumerate(roots)}
+        self._forest = Forest(model, len(roots), lambda rows: loras.assign(roots[row][0] for row in rows))
+        self._text_ends = [tree.add(text) for tree, (_, text) in zip(self._forest.trees, roots, strict=True)]
         self._output_layer = model.get_output_embeddings()
 
     def complete(self, requests: Sequence[Request]) -> list[Completion]:
@@ -102,7 +98,7 @@ class _Decoder:
         return [Completion(tuple(cursor.tokens), tuple(cursor.logprobs)) for cursor in cursors]
 
     def _start(self, request: Request) -> _Cursor:
-        row = self._rows[request.text]
+        row = self._rows[request.adapter.name, request.text]
         tree, text_end = self._forest.trees[row], self._text_ends[row]
         for draft in request.drafts:
             tree.add(draft, below=text_end)

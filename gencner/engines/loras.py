@@ -1,11 +1,13 @@
 """Many plain LoRAs on one frozen model, for inference.
 
-The result is PEFT's. But PEFT visits every module to switch adapters and makes three more passes over
-each layer's output, which on a CPU is a fair share of a small model's time.
+The result is PEFT's. But PEFT gathers and scatters the rows of a batch that mixes adapters, and makes three
+more passes over each layer's output, which on a CPU is a fair share of a small model's time.
 """
 
 import json
+from collections.abc import Iterable
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -22,10 +24,10 @@ _Factors = dict[str, tuple[Tensor, Tensor]]
 class Loras:
     def __init__(self, model: Any) -> None:
         self.loaded: dict[str, _Factors] = {}
-        self.active: str | None = None
+        self._runs: list[tuple[str, slice]] = []
         self._device, self._dtype = model.device, model.dtype
         for name, module in model.named_modules():
-            if isinstance(module, nn.Linear):
+            if isinstance(module, nn.Linear) and module is not model.get_output_embeddings():
                 module.register_forward_hook(partial(self._add_update, name))
 
     def load(self, adapter: Adapter) -> None:
@@ -43,7 +45,16 @@ class Loras:
             for layer in layers
         }
 
+    def assign(self, names: Iterable[str]) -> None:
+        """The adapter for each token of the next forward pass. Tokens of one adapter had best be together."""
+        self._runs, first = [], 0
+        for name, tokens in groupby(names):
+            end = first + len(list(tokens))
+            self._runs.append((name, slice(first, end)))
+            first = end
+
     def _add_update(self, layer: str, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
-        if self.active and (factors := self.loaded[self.active].get(layer)):
-            down, up = factors
-            output.view(-1, up.shape[1]).addmm_(torch.mm(inputs[0].flatten(0, -2), down), up)
+        for name, tokens in self._runs:
+            if factors := self.loaded[name].get(layer):
+                down, up = factors
+                output[0, tokens].addmm_(torch.mm(inputs[0][0, tokens], down), up)

@@ -21,14 +21,16 @@ from gencner.store.manifest import Band, Calibration
 
 THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.025), 3)
 WEIGHTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
-BAND_HALF_WIDTHS = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)  # in log-odds, around the filter's threshold
+BAND_HALF_WIDTHS = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0)  # in log-odds, around the filter's threshold
+NEGLIGIBLE_SCORE = 0.02  # too far under the lowest threshold to count
 SMOOTHING = 0.2  # in log-odds
 PRIOR_WEIGHT = 0.3
 PRIOR_MENTIONS = 0.75  # straying from a prior by one unit must win this many mentions
-ASKING_COST = 5.0  # F1 points that asking about every pair must win
+ASKING_COST = 5.0  # F1 points that having the generator read everything must win
 REFINING_SHARE = 0.5
 
 _UNSCALED = 0.5
+OPEN_BAND = Band(low=0, high=1, weight=0.5, threshold=_UNSCALED, share=1, f1=0)
 _Scorer = Callable[[Evidence, str], list[Entity]]
 
 
@@ -40,10 +42,14 @@ class _Fit(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class DevSet:
-    """Documents, each with both models' evidence on all of its pairs."""
+    """Documents, each with the evidence on all of its pairs."""
 
     documents: Sequence[Document]
     evidence: Sequence[Sequence[Evidence]]
+
+    @property
+    def pairs(self) -> list[Evidence]:
+        return [pair for pairs in self.evidence for pair in pairs]
 
     @property
     def mentions(self) -> int:
@@ -54,18 +60,25 @@ def is_nested(documents: Sequence[Document]) -> bool:
     return any(a.end > b.start for document in documents for a, b in pairwise(document.mentions))
 
 
-def calibrate(
-    dev: DevSet, *, always_ask: bool = False, budget: float = 1.0
-) -> tuple[Calibration, dict[Mode, float]]:
-    """The fitted values, and each mode's F1 with them."""
-    fast = _fit_threshold(dev, partial(Evidence.by_filter, threshold=_UNSCALED))
-    generate = _fit_threshold(dev, partial(Evidence.by_generator, threshold=_UNSCALED))
-    centre = _logit(np.array(fast.threshold))
+def trial_bands(dev: DevSet, context: tuple[int, int] | None) -> list[Band]:
+    """From narrowest to widest, around the filter's threshold. The last asks about every whole sentence."""
+    centre = _logit(np.array(_fit_filter(dev).threshold))
     edges = [np.round(_sigmoid(centre + np.array([-half, half])), 4).tolist() for half in BAND_HALF_WIDTHS]
+    around = [
+        OPEN_BAND.model_copy(update={"low": low, "high": high, "context": context}) for low, high in edges
+    ]
+    return [*around, OPEN_BAND]
+
+
+def calibrate(
+    dev: DevSet, trials: Sequence[Band], *, always_ask: bool = False, budget: float = 1.0
+) -> tuple[Calibration, dict[Mode, float]]:
+    """The fitted values, and each mode's F1 with them. `dev` holds the answers for all of the trials."""
+    fast = _fit_filter(dev)
+    generate = _fit_threshold(dev, partial(Evidence.by_generator, threshold=_UNSCALED))
     never = Band(low=1, high=1, weight=0, threshold=fast.threshold, share=0, f1=fast.f1)
-    fitted = [(fast.merit, never), *(_fit_band(dev, low, high) for low, high in [*edges, (0, 1)])]
-    affordable = [(merit, band) for merit, band in fitted if band.share <= budget]
-    _, best = max(affordable, key=lambda item: item[0] - ASKING_COST * item[1].share)
+    fitted = [(fast.merit, never), *(_fit_band(dev, trial) for trial in trials)]
+    _, best = max((item for item in fitted if item[1].share <= budget), key=lambda item: item[0])
     bands = tuple(band for _, band in fitted)
     band = bands[-1] if always_ask else best
     calibration = Calibration(
@@ -74,14 +87,21 @@ def calibrate(
     return calibration, {"cascade": band.f1, "generate": generate.f1, "fast": fast.f1}
 
 
-def _fit_band(dev: DevSet, low: float, high: float) -> tuple[float, Band]:
-    unsure = [pair.is_unsure(low, high) for pairs in dev.evidence for pair in pairs]
-    share = round(sum(unsure) / max(1, len(unsure)), 4)
+def _fit_filter(dev: DevSet) -> _Fit:
+    return _fit_threshold(dev, partial(Evidence.by_filter, threshold=_UNSCALED))
+
+
+def _fit_band(dev: DevSet, trial: Band) -> tuple[float, Band]:
+    """The band with its best weight and threshold, and its merit after the cost of asking."""
+    shown = [{excerpt.shown for excerpt in pair.unsure(trial)} for pair in dev.pairs]
+    share = round(sum(map(bool, shown)) / len(shown), 4)
+    words_read = sum(end - first for spans in shown for first, end in spans)
+    cost = ASKING_COST * words_read / sum(len(pair.window.words) for pair in dev.pairs)
     candidates = []
     for weight in WEIGHTS:
-        band = Band(low=low, high=high, weight=weight, threshold=_UNSCALED, share=share, f1=0)
+        band = trial.model_copy(update={"weight": weight, "share": share})
         fit = _fit_threshold(dev, partial(Evidence.by_cascade, band=band))
-        merit = fit.merit - _pull(dev) * ((weight - PRIOR_WEIGHT) / 0.3) ** 2
+        merit = fit.merit - cost - _pull(dev) * ((weight - PRIOR_WEIGHT) / 0.3) ** 2
         candidates.append((merit, band.model_copy(update={"threshold": fit.threshold, "f1": fit.f1})))
     return max(candidates, key=lambda item: item[0])
 
@@ -91,7 +111,7 @@ def _fit_threshold(dev: DevSet, scorer: _Scorer) -> _Fit:
     nested = is_nested(dev.documents)
     rows = []
     for document, pairs in zip(dev.documents, dev.evidence, strict=True):
-        entities = [entity for pair in pairs for entity in scorer(pair, document.text)]
+        entities = [e for pair in pairs for e in scorer(pair, document.text) if e.score >= NEGLIGIBLE_SCORE]
         gold = set(document.mentions)
         rows += [
             (e.score, (e.start, e.end, e.label) in gold) for e in (entities if nested else flatten(entities))

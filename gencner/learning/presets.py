@@ -10,11 +10,14 @@ from gencner.training import Schedule
 
 @dataclass(frozen=True, slots=True)
 class Preset:
+    """`cascade` shows `context` words before and after an unsure span, or without one the sentence."""
+
     base_model: str
     encoder: str
     template: str
     filter: FilterSettings
     generator: GeneratorSettings
+    context: tuple[int, int] | None = None
 
     def with_epochs(self, *, filter: float | None, generator: float | None) -> "Preset":
         return replace(
@@ -40,6 +43,7 @@ PRESETS = {
         generator=GeneratorSettings(
             Schedule(batch_size=32, epochs=1, min_steps=400, max_epochs=5), rate=2e-3, rank=8
         ),
+        context=(6, 3),
     ),
     "gpu": Preset(
         base_model="Qwen/Qwen3-4B-Base",

@@ -21,12 +21,13 @@ from gencner.store.manifest import Band, Calibration, Measured, Models, Task
 from gencner.store.store import Store, describe
 from gencner.text.windows import split_windows
 
-PAIRS_PER_STEP = 256
+PAIRS_PER_STEP = 128
 REFINEMENT_DOCUMENTS = 500
 
 # Stand in until dev has been scored, which takes a store that already holds the task.
-_OPEN_BAND = Band(low=0, high=1, weight=0.5, threshold=0.5, share=1, f1=0)
-_UNFITTED = Calibration(fast_threshold=0.5, generate_threshold=0.5, band=_OPEN_BAND, bands=(_OPEN_BAND,))
+_UNFITTED = Calibration(
+    fast_threshold=0.5, generate_threshold=0.5, band=fitting.OPEN_BAND, bands=(fitting.OPEN_BAND,)
+)
 _UNMEASURED = Measured(version=0, f1={}, filter_recall=0, train_sentences=0, dev_mentions=0)
 
 
@@ -46,8 +47,7 @@ def teach(
     with Workshop.open(store, models, preset, lesson, progress) as workshop:
         trained = _propose(workshop, adapter)
         runtime = Runtime(trained, engine="local")
-        dev = _gather_dev(Pipeline(runtime), lesson, progress)
-        task = _fitted(trained.manifest.tasks[-1], dev, workshop)
+        task = _fitted(Pipeline(runtime), workshop)
         earlier = store.manifest.without(lesson.task)
         if earlier:
             sample = lesson.train[:REFINEMENT_DOCUMENTS]
@@ -82,27 +82,36 @@ def _propose(workshop: Workshop, ready_adapter: Path | None) -> Store:
     return Store(store.root, manifest, {span_filter.path: filter_path, adapter.path: adapter_path})
 
 
-def _gather_dev(pipeline: Pipeline, lesson: Lesson, progress: Progress) -> fitting.DevSet:
+def _screen_dev(pipeline: Pipeline, lesson: Lesson) -> fitting.DevSet:
     by_document = [
         [[Evidence(window, label) for label in lesson.labels] for window in split_windows(document.text)]
         for document in lesson.dev
     ]
-    by_window = [pairs for windows in by_document for pairs in windows]
-    size = max(1, PAIRS_PER_STEP // len(lesson.labels))
-    with progress.stage("Fitting on dev") as on_step:
-        for at in range(0, len(by_window), size):
-            on_step(at, len(by_window), None)
-            pipeline.apply_filter(by_window[at : at + size])
-            pipeline.ask([pair for pairs in by_window[at : at + size] for pair in pairs])
-        on_step(len(by_window), len(by_window), None)
+    pipeline.apply_filter([pairs for windows in by_document for pairs in windows])
     return fitting.DevSet(
         lesson.dev, [[pair for pairs in windows for pair in pairs] for windows in by_document]
     )
 
 
-def _fitted(task: Task, dev: fitting.DevSet, workshop: Workshop) -> Task:
-    lesson = workshop.lesson
-    calibration, f1 = fitting.calibrate(dev, always_ask=lesson.always_ask, budget=lesson.budget)
+def _ask_dev(
+    pipeline: Pipeline, pairs: Sequence[Evidence], bands: Sequence[Band], progress: Progress
+) -> None:
+    for pair in pairs:
+        pair.excerpts = [excerpt for band in bands for excerpt in pair.unsure(band)]
+    with progress.stage("Fitting on dev") as on_step:
+        for at in range(0, len(pairs), PAIRS_PER_STEP):
+            on_step(at, len(pairs), None)
+            pipeline.ask(pairs[at : at + PAIRS_PER_STEP])
+        on_step(len(pairs), len(pairs), None)
+
+
+def _fitted(pipeline: Pipeline, workshop: Workshop) -> Task:
+    """The pipeline's last task, with its calibration and its figures."""
+    lesson, task = workshop.lesson, pipeline.manifest.tasks[-1]
+    dev = _screen_dev(pipeline, lesson)
+    trials = fitting.trial_bands(dev, workshop.preset.context)
+    _ask_dev(pipeline, dev.pairs, trials, workshop.progress)
+    calibration, f1 = fitting.calibrate(dev, trials, always_ask=lesson.always_ask, budget=lesson.budget)
     measured = Measured(
         version=workshop.store.manifest.version + 1,
         f1=f1,

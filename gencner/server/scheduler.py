@@ -15,7 +15,7 @@ from typing import NoReturn
 from gencner.cascade import Evidence
 from gencner.errors import EngineError
 from gencner.pipeline import Options, Pipeline
-from gencner.server.batching import Job, Pace, take_asks, take_windows
+from gencner.server.batching import Job, Pace, take_in_turns
 from gencner.server.errors import Refusal, engine_down, log, unexpected
 from gencner.server.metrics import Metrics
 from gencner.server.versions import ModelThread
@@ -71,7 +71,7 @@ class Scheduler:
             await self._screen(jobs)
 
     async def _screen(self, jobs: list[Job]) -> None:
-        batch = take_windows(jobs, self._filter_pace.words)
+        batch = take_in_turns(((job, job.unread) for job in jobs), _words_of, self._filter_pace.words)
         filtered = [len(window.words) for job, window in batch if job.options.mode != "generate"]
         async with self._turn_of(job for job, _ in batch):
             started = time.monotonic()
@@ -85,13 +85,15 @@ class Scheduler:
                 job.add_evidence(pairs)
 
     async def _ask(self) -> None:
-        if not (jobs := _on_one_version(job for job in self._jobs if job.asks)):
+        if not (jobs := _on_one_version(job for job in self._jobs if job.unasked)):
             return
-        batch = take_asks(jobs, self._generator_pace.words)
+        batch = take_in_turns(((job, job.unasked) for job in jobs), _words_asked, self._generator_pace.words)
         async with self._turn_of(job for job, _ in batch):
             started = time.monotonic()
-            await self._models.run(jobs[0].pipeline.ask, [pair for _, ask in batch for pair in ask.pairs])
-            self._generator_pace.observe(sum(ask.words for _, ask in batch), time.monotonic() - started)
+            await self._models.run(jobs[0].pipeline.ask, [pair for _, pairs in batch for pair in pairs])
+            self._generator_pace.observe(
+                sum(_words_asked(pairs) for _, pairs in batch), time.monotonic() - started
+            )
             self._metrics.batch_sentences.labels("generator").observe(len(batch))
 
     @asynccontextmanager
@@ -108,7 +110,7 @@ class Scheduler:
                 log.error("%s", error)
         except Exception as error:
             self._finish(served, unexpected(error))
-        self._finish([job for job in served if not (job.unread or job.asks)])
+        self._finish([job for job in served if not (job.unread or job.unasked)])
         for job in served:
             if job in self._jobs:
                 self._jobs[job] = self._jobs.pop(job)
@@ -122,6 +124,14 @@ class Scheduler:
     async def _next_arrival(self) -> None:
         self._arrival.clear()
         await self._arrival.wait()
+
+
+def _words_of(window: Window) -> int:
+    return len(window.words)
+
+
+def _words_asked(pairs: list[Evidence]) -> int:
+    return sum(end - first for pair in pairs for (first, end), _ in pair.excerpts)
 
 
 def _on_one_version(jobs: Iterable[Job]) -> list[Job]:

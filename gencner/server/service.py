@@ -126,7 +126,7 @@ class Service:
         self, pipeline: Pipeline, texts: Sequence[str], evidence: Sequence[list[Evidence]], options: Options
     ) -> list[Result]:
         results = [pipeline.conclude(text, own, options) for text, own in zip(texts, evidence, strict=True)]
-        asked = sum(pair.answer is not None for own in evidence for pair in own)
+        asked = sum(bool(pair.answers) for own in evidence for pair in own)
         self.metrics.pairs.labels(options.mode).inc(sum(map(len, evidence)))
         self.metrics.asked_pairs.labels(options.mode).inc(asked)
         for label, count in Counter(e.label for result in results for e in result.entities).items():

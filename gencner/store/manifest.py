@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
 from gencner.entities import Mode
 from gencner.errors import InputError, StoreError
@@ -47,7 +47,8 @@ class Folder(_Record):
 class Band(_Record):
     """The generator is asked about a (sentence, label) pair when a span scores from `low` to `high`.
 
-    A `low` of 0 asks about every pair. `share` of the dev pairs were asked, for an F1 of `f1`.
+    It reads `context` words before and after that span, or without one the sentence. A `low` of 0 asks
+    about every pair. `share` of the dev pairs were asked, for an F1 of `f1`.
     """
 
     low: Probability
@@ -56,6 +57,7 @@ class Band(_Record):
     threshold: Threshold
     share: Probability
     f1: float
+    context: tuple[NonNegativeInt, NonNegativeInt] | None = None
 
 
 class Calibration(_Record):

@@ -49,7 +49,7 @@ def test_packed_logits_equal_those_of_separate_sequences(base_model, template):
 def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
     plain = load_base_model(base_model, load_in_4bit=False, precision="float32").cpu()
     model = load_base_model(base_model, load_in_4bit=False, attention=ATTENTION, precision="float32").cpu()
-    forest = Forest(model, 3)
+    forest = Forest(model, 3, before_pass=lambda rows: None)
     for row, tokens in [(0, [5, 6, 7]), (1, [8]), (2, [9, 9]), (0, [5, 6, 30, 31]), (1, range(8, 50))]:
         forest.trees[row].add(tokens)
         if row:

@@ -5,7 +5,7 @@ import pytest
 from gencner.cascade import Evidence, band_within
 from gencner.corpus.documents import Document, Mention
 from gencner.generator.answers import Answer, Generated
-from gencner.learning.fitting import DevSet, calibrate, filter_recall
+from gencner.learning.fitting import DevSet, calibrate, filter_recall, trial_bands
 from gencner.learning.presets import PRESETS
 from gencner.text.windows import split_windows
 
@@ -16,9 +16,15 @@ def dev_set(rows):
     """A row is whether the one word is a mention, the filter's score, and whether the generator names it."""
     documents = [Document("Ada", (Mention(0, 3, "x"),) * is_gold) for is_gold, _, _ in rows]
     answers = [Answer([Generated(((0, 1),), 0.99)] * named) for _, _, named in rows]
-    return DevSet(
-        documents, [[Evidence(WINDOW, "x", {(0, 1): r[1]}, a)] for r, a in zip(rows, answers, strict=True)]
-    )
+    evidence = [
+        [Evidence(WINDOW, "x", {(0, 1): row[1]}, answers={(0, 1): answer})]
+        for row, answer in zip(rows, answers, strict=True)
+    ]
+    return DevSet(documents, evidence)
+
+
+def fit(dev, **options):
+    return calibrate(dev, trial_bands(dev, context=(6, 3)), **options)
 
 
 def with_generator_accuracy(accuracy):
@@ -32,8 +38,8 @@ def with_generator_accuracy(accuracy):
 
 
 def test_a_strong_generator_earns_a_wide_band_and_a_useless_one_none():
-    strong, f1 = calibrate(with_generator_accuracy(1.0))
-    useless, _ = calibrate(with_generator_accuracy(0.5))
+    strong, f1 = fit(with_generator_accuracy(1.0))
+    useless, _ = fit(with_generator_accuracy(0.5))
     assert strong.band.share > 0.3
     assert f1["cascade"] > f1["fast"] + 5
     assert useless.band.share == 0
@@ -41,24 +47,24 @@ def test_a_strong_generator_earns_a_wide_band_and_a_useless_one_none():
 
 def test_much_evidence_moves_the_threshold_further_than_little():
     rows = [(True, 0.95, True), (False, 0.8, False)]
-    little, much = (calibrate(dev_set(rows * copies))[0].fast_threshold for copies in (1, 500))
+    little, much = (fit(dev_set(rows * copies))[0].fast_threshold for copies in (1, 500))
     assert little < 0.8 < much < 0.95
 
 
 def test_a_budget_picks_the_widest_band_within_it_and_zero_asks_nothing():
-    calibration, _ = calibrate(with_generator_accuracy(0.9))
+    calibration, _ = fit(with_generator_accuracy(0.9))
     assert 0.2 < band_within(calibration, 0.3).share <= 0.3
-    clean, _ = calibrate(dev_set([(True, 0.999, True), (False, 0.001, False)] * 10))
+    clean, _ = fit(dev_set([(True, 0.999, True), (False, 0.001, False)] * 10))
     assert band_within(clean, 0).low == band_within(clean, 0).high
 
 
 def test_a_budget_at_learning_caps_the_fitted_band():
-    assert 0 < calibrate(with_generator_accuracy(1.0), budget=0.2)[0].band.share <= 0.2
+    assert 0 < fit(with_generator_accuracy(1.0), budget=0.2)[0].band.share <= 0.2
 
 
 def test_filter_recall_counts_what_reaches_the_band():
     dev = dev_set([(True, 0.9, True), (True, 0.3, True), (True, 0.01, True), (False, 0.9, True)])
-    band = calibrate(dev)[0].band.model_copy(update={"low": 0.2, "threshold": 0.5})
+    band = fit(dev)[0].band.model_copy(update={"low": 0.2, "threshold": 0.5})
     assert filter_recall(dev, band) == 66.67
 
 

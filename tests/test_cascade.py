@@ -1,0 +1,74 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gencner.cascade import Evidence, rescale
+from gencner.generator.answers import Answer, Generated
+from gencner.store.manifest import Band
+from gencner.text.windows import split_windows
+
+TEXT = "a b c d e f g h i j k l"
+(WINDOW,) = split_windows(TEXT)
+spans = st.tuples(st.integers(0, 11), st.integers(1, 4)).map(lambda s: (s[0], min(12, sum(s))))
+
+
+def band(low=0.2, high=0.8, context=None):
+    return Band(low=low, high=high, weight=0.25, threshold=0.5, share=0, f1=0, context=context)
+
+
+def naming(*named):
+    return Answer([Generated((span,), 0.8) for span in named])
+
+
+def cascade(filtered, answers, band):
+    entities = Evidence(WINDOW, "x", filtered, answers=answers).by_cascade(TEXT, band)
+    return {entity.text: (pytest.approx(entity.score), entity.source) for entity in entities}
+
+
+def test_fusion_gives_zero_for_the_model_that_did_not_propose_a_span():
+    answers = {(0, 12): naming((2, 3))}
+    assert cascade({(0, 1): 0.6}, answers, band()) == {"a": (0.45, "generator"), "c": (0.2, "generator")}
+    assert cascade({(0, 1): 0.9}, answers, band()) == {"a": (0.9, "filter")}
+
+
+def test_an_excerpts_answer_counts_for_the_rivals_of_its_span_alone():
+    filtered = {(4, 5): 0.9, (6, 8): 0.6, (7, 8): 0.1}
+    answers = {(4, 9): naming((1, 2), (3, 4), (3, 5))}
+    assert cascade(filtered, answers, band(context=(2, 1))) == {
+        "e": (0.9, "filter"),
+        "g h": (0.45, "generator"),
+        "h": (0.275, "generator"),
+        "h i": (0.2, "generator"),
+    }
+
+
+def test_a_repeated_string_in_an_excerpt_goes_to_the_occurrence_that_the_filter_prefers():
+    answers = {(4, 8): Answer([Generated(((0, 1), (2, 3)), 0.8)])}
+    assert cascade({(6, 7): 0.6}, answers, band(context=(2, 1))) == {"g": (0.65, "generator")}
+
+
+def test_an_unreadable_answer_leaves_the_filters_scores():
+    answers = {(4, 8): Answer(readable=False)}
+    assert cascade({(6, 7): 0.6}, answers, band(context=(2, 1))) == {"g": (0.6, "filter")}
+
+
+def test_an_excerpt_does_not_cut_a_likely_mention():
+    pair = Evidence(WINDOW, "x", {(1, 5): 0.9, (6, 7): 0.6, (7, 11): 0.1})
+    assert pair.unsure(band(context=(2, 1))) == [((1, 8), (6, 7))]
+
+
+@given(st.dictionaries(spans, st.floats(0.01, 1)))
+def test_a_wider_band_only_adds_excerpts_and_every_unsure_span_meets_one(filtered):
+    pair = Evidence(WINDOW, "x", filtered)
+    narrow, wide = (pair.unsure(band(*edges, context=(2, 1))) for edges in [(0.4, 0.6), (0.1, 0.9)])
+    assert set(narrow) <= set(wide)
+    assert all(0 <= shown[0] <= focus[0] < focus[1] <= shown[1] <= 12 for shown, focus in wide)
+    in_focus = {word for _, focus in wide for word in range(*focus)}
+    assert all(in_focus.intersection(range(*span)) for span, s in filtered.items() if 0.1 <= s < 0.9)
+
+
+@given(st.floats(0, 1), st.floats(0, 1), st.floats(0.05, 0.95))
+def test_rescaling_keeps_the_order_and_centres_the_threshold(first, second, threshold):
+    low, high = (rescale(score, threshold) for score in sorted([first, second]))
+    assert 0 <= low <= high + 1e-12 <= 1 + 1e-12
+    assert rescale(threshold, threshold) == 0.5

@@ -45,6 +45,15 @@ def test_a_stores_life(gencner, tiny_store, toy_file, tmp_path):
     assert gencner("rollback", *store, status=1).startswith("error: ")
 
 
+def test_a_rehearsal_file_is_read_whole_before_training(gencner, store_copy, toy_file, tmp_path):
+    notes = tmp_path / "notes.jsonl"
+    command = ("learn", "drugs", "--train", toy_file, "--labels", "drug", "--rehearse", notes)
+    assert "after --rehearse" in gencner(*command, "--adapters", store_copy, status=1)
+    notes.write_text('{"text": "Ada left."}\n{"body": "Ines came."}\n')
+    assert "notes.jsonl:2" in gencner(*command, "--adapters", store_copy, status=1).replace("\n", "")
+    assert "this store has none" in gencner(*command, "--adapters", tmp_path / "new", status=1)
+
+
 def test_score_counts_the_labels_that_store_and_file_share(gencner, tiny_store, tmp_path):
     rows = [
         "[Ada](PER) took [aspirin](drug) in Oslo.",

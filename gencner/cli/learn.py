@@ -1,11 +1,14 @@
 """`gencner learn`."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from gencner.cli.console import out
+from gencner.cli.console import err, out
 from gencner.cli.options import Encoding, Format, LabelMap, Labels, Scheme, WriteStore, split_labels
+from gencner.errors import InputError
 
 
 def learn(
@@ -15,6 +18,9 @@ def learn(
     dev: Annotated[str | None, Option(metavar="FILE", help="To fit on. Without it, part of train.")] = None,
     labels: Labels = None,
     label_map: LabelMap = None,
+    rehearse: Annotated[
+        Path | None, Option(help="Unlabelled text that the earlier tasks serve, as a file or a folder.")
+    ] = None,
     replace: Annotated[bool, Option("--replace", help="Learn an existing task anew.")] = False,
     always_ask: Annotated[
         bool, Option("--always-ask", help="In cascade, ask the generator every time.")
@@ -48,6 +54,7 @@ def learn(
         dev=dev,
         labels=split_labels(labels),
         label_map=label_map,
+        rehearse=None if rehearse is None else _texts_in(rehearse, encoding),
         replace=replace,
         always_ask=always_ask,
         budget=budget,
@@ -67,3 +74,17 @@ def learn(
         progress=True,
     )
     out.print(f"{report}\nIt is live in {adapters}, as version {report.version}.", soft_wrap=True)
+
+
+def _texts_in(path: Path, encoding: str) -> Iterator[str]:
+    """As `extract` reads them."""
+    from gencner.batch.inputs import Inputs
+    from gencner.batch.views import inert
+
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path after --rehearse.")
+    inputs = Inputs([path], encoding=encoding)
+    for record in inputs.expanded(is_output=lambda _: False, note=lambda note: err.print(inert(note))):
+        if record.text is None:
+            raise InputError(f"{record.place}: {record.error}")
+        yield record.text

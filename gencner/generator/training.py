@@ -24,12 +24,9 @@ _CHECKPOINTING_FROM_PARAMETERS = 10**9
 
 @dataclass(frozen=True, slots=True)
 class GeneratorSettings:
-    """`tagging` weighs a throw-away head that numbers the mentions as the text is read."""
-
     schedule: Schedule
     rate: float
     rank: int
-    tagging: float = 1.0
 
 
 class Packed(NamedTuple):
@@ -112,6 +109,7 @@ def learn_task(
     settings: GeneratorSettings,
     run: Run,
 ) -> PeftModel:
+    """Beside the answers, a throw-away head learns to number the mentions as the text is read."""
     adapted = add_lora(model, settings, run.seed)
     width = model.config.hidden_size
     tagger = nn.Sequential(
@@ -126,7 +124,7 @@ def learn_task(
         table = torch.tensor(tags, device=model.device)
         logits = tagger(output.hidden_states[tagged_layer][table[:, 0], table[:, 1]].float())
         tagging = cross_entropy(logits.view(-1, 2 * ORDINALS + 1).float(), table[:, 2:].flatten())
-        return answer_loss(model, output.last_hidden_state, batch) + settings.tagging * tagging
+        return answer_loss(model, output.last_hidden_state, batch) + tagging
 
     packed = [pack(example, labels, prompts) for example in examples]
     batches = plan_batches(packed, lambda item: len(item.tree), settings.schedule, run.seed)

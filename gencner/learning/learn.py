@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from gencner.corpus.check import require_sound
@@ -15,9 +16,11 @@ from gencner.learning.lesson import Gates, Lesson
 from gencner.learning.report import Report
 from gencner.store.manifest import TASK_NAME, Manifest
 from gencner.store.store import Store
+from gencner.text.windows import split_windows
 
 MAX_LABEL_CHARS = 64
 MAX_EPOCHS = 1000
+MAX_REHEARSAL_SENTENCES = 20_000
 MAX_SEED = 2**32 - 1
 
 
@@ -29,6 +32,7 @@ def learn(
     dev: str | Path | None = None,
     labels: Iterable[str] | None = None,
     label_map: str | Mapping[str, str] | None = None,
+    rehearse: Iterable[str] | None = None,
     replace: bool = False,
     always_ask: bool = False,
     budget: float = 1.0,
@@ -49,7 +53,8 @@ def learn(
 ) -> Report:
     """Learn `task` from a labelled file and add it to the store in the folder `adapters`.
 
-    The arguments are those of `gencner learn`. `progress` shows the stages on standard error.
+    The arguments are those of `gencner learn`, except that `rehearse` takes the texts themselves.
+    `progress` shows the stages on standard error.
     Raises a GencnerError, and leaves the live store as it was, if the task cannot go live.
     """
     if not re.fullmatch(TASK_NAME, task):
@@ -74,6 +79,8 @@ def learn(
     lesson = Lesson(task, kept, *_split(train_corpus, dev_corpus, kept, seed), seed, always_ask, budget)
     store = Store.open_or_create(adapters)
     _require_room(store.manifest, lesson, replace)
+    if rehearse is not None:
+        lesson = dataclasses.replace(lesson, rehearsal=_rehearsal(rehearse, store.manifest, task))
     for other in store.manifest.without(task):
         store.verified(other.adapter)
     gates = Gates(
@@ -144,6 +151,17 @@ def _require_room(manifest: Manifest, lesson: Lesson, replace: bool) -> None:
             f"A label has one task, and {', '.join(owned)}. Leave it out with --labels, "
             "rename it with --map, or learn its own task anew with --replace."
         )
+
+
+def _rehearsal(texts: Iterable[str], manifest: Manifest, task: str) -> list[tuple[str, ...]]:
+    if not manifest.without(task):
+        raise InputError("--rehearse protects earlier tasks, and this store has none. Leave it out.")
+    if isinstance(texts, str | Path):
+        raise InputError("`rehearse` takes a list of texts. Read the file, and pass its text in a list.")
+    sentences = (window.forms for text in texts for window in split_windows(text))
+    if not (kept := list(islice(sentences, MAX_REHEARSAL_SENTENCES))):
+        raise InputError("There is no text to rehearse on. Name another file, or leave out --rehearse.")
+    return kept
 
 
 def _check_documents(corpus: Corpus, manifest: Manifest, task: str) -> list[Document]:

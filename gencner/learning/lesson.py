@@ -8,7 +8,10 @@ from gencner.corpus.documents import Document
 
 @dataclass(frozen=True, slots=True)
 class Lesson:
-    """`train` and `dev` hold mentions of `labels` alone."""
+    """`train` and `dev` hold mentions of `labels` alone.
+
+    `rehearsal` is unlabelled sentences of the kind that the earlier tasks serve.
+    """
 
     task: str
     labels: tuple[str, ...]
@@ -17,6 +20,7 @@ class Lesson:
     seed: int = 0
     always_ask: bool = False
     budget: float = 1.0
+    rehearsal: Sequence[tuple[str, ...]] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +66,7 @@ class Workshop:
         manifest, lesson = self.store.manifest, self.lesson
         earlier = {task.name: task.labels for task in manifest.without(lesson.task)}
         parent = manifest.filter if earlier else None
-        folder = self.folder / f"filter-{_key(parent, earlier, self.preset.filter)}"
+        folder = self.folder / f"filter-{_key(parent, earlier, self.preset.filter, lesson.rehearsal)}"
         if not self._is_done("filter", folder / filter_network.WEIGHTS):
             encoder = locate(self.models.encoder, self.store.root)
             if parent:
@@ -95,9 +95,9 @@ class Workshop:
                     adapters.save_adapter(adapted, folder, self.models.base_model.name)
         return folder
 
-    def _rehearsal(self, labels: list[str]) -> list[tuple[str, ...]]:
-        if not (labels and self.preset.filter.rehearsal_passages):
-            return []
+    def _rehearsal(self, labels: list[str]) -> Sequence[tuple[str, ...]]:
+        if self.lesson.rehearsal or not (labels and self.preset.filter.rehearsal_passages):
+            return self.lesson.rehearsal
         self.progress.note("Writing text to rehearse the earlier labels on.")
         model, tokenizer = self._base_model()
         return write_sentences(

@@ -57,6 +57,16 @@ def test_a_new_task_leaves_the_earlier_ones_working(learn_tiny, store_copy, tiny
     assert not list(store_copy.glob("work/*/"))
 
 
+def test_the_users_own_text_is_rehearsed_in_place_of_the_base_models(learn_tiny, store_copy, monkeypatch):
+    def stop_with_the_rehearsal(*arguments):
+        raise LookupError(arguments[-1])
+
+    monkeypatch.setattr(workshop.filter_training, "learn_task", stop_with_the_rehearsal)
+    with pytest.raises(LookupError) as stopped:
+        learn_tiny("drugs", store_copy, labels=["drug"], rehearse=iter(["Ada left. Ines came.", ""]))
+    assert stopped.value.args == ([("Ada", "left", "."), ("Ines", "came", ".")],)
+
+
 def test_nested_mentions_can_be_learned(learn_tiny, tmp_path):
     rows = [{"text": f"{town} Chess Club won {n}."} for town in ("Lund", "Oslo", "Cork") for n in range(10)]
     spans = [{"start": 0, "end": 15, "label": "org"}, {"start": 0, "end": 4, "label": "loc"}]
@@ -148,6 +158,8 @@ def test_a_store_that_moved_during_training_is_not_overwritten(learn_tiny, store
         ("new", {"label_map": {"drug": "a,b"}}, "no comma"),
         ("new", {"labels": ["drug"], "max_drop": 1}, "needs --check"),
         ("new", {"labels": ["drug"], "always_ask": True, "budget": 0.1}, "over --budget"),
+        ("new", {"labels": ["drug"], "rehearse": [" "]}, "no text to rehearse on"),
+        ("new", {"labels": ["drug"], "rehearse": "notes.txt"}, "a list of texts"),
         ("new", {"labels": ["drug"], "preset": "gpu"}, "--preset shapes a new store"),
         ("new", {"labels": ["drug"], "load_in_4bit": True}, "--load-in-4bit shapes a new store"),
     ],

@@ -20,27 +20,35 @@ _DIGESTS = "digests"
 def derived(key: str, make: Callable[[Path], None]) -> Iterator[Path]:
     """The folder that `make` filled for `key`, to be read within the block.
 
-    Processes take turns, so one makes it and the others wait. Where the cache cannot be written,
+    Processes that want the same key take turns, so one makes it. Where the cache cannot be written,
     the folder is made anew each time.
     """
     with ExitStack() as stack:
         root = Path(os.environ.get("GENCNER_CACHE") or user_cache_path("gencner")) / "derived"
         try:
             root.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(root.with_suffix(".lock")))
+            stack.enter_context(FileLock(root / f"{key}.lock"))
             os.utime(root)
         except OSError:
             root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         entry = root / key
         if not _is_whole(entry):
-            shutil.rmtree(entry, ignore_errors=True)
-            entry.mkdir()
-            make(entry)
-            (entry / _DIGESTS).write_bytes(_digests(entry))
+            _fill(entry, make)
         entry.touch()
-        for stale in sorted(root.iterdir(), key=os.path.getmtime)[:-KEPT_ENTRIES]:
+        for stale in sorted(filter(Path.is_dir, root.iterdir()), key=os.path.getmtime)[:-KEPT_ENTRIES]:
             shutil.rmtree(stale, ignore_errors=True)
         yield entry
+
+
+def _fill(entry: Path, make: Callable[[Path], None]) -> None:
+    shutil.rmtree(entry, ignore_errors=True)
+    entry.mkdir()
+    try:
+        make(entry)
+        (entry / _DIGESTS).write_bytes(_digests(entry))
+    except BaseException:
+        shutil.rmtree(entry, ignore_errors=True)
+        raise
 
 
 def _is_whole(entry: Path) -> bool:

@@ -49,15 +49,14 @@ class Evidence:
         return self._entities(text, {**self.filtered, **fused}, band.threshold, asked=fused)
 
     def _verdicts(self, excerpts: list[Excerpt]) -> dict[Span, float]:
-        """The generator's score for each span that it was asked about: 0 where it did not produce it."""
+        """The generator's score for each span that it saw and was asked about: 0 unless it produced it."""
         verdicts: dict[Span, float] = {}
         for shown, focus in excerpts:
             if (answer := self.answers[shown]).readable:
-                placed = answer.spans(within(shown, self.filtered))
-                generated = {(a + shown[0], b + shown[0]): score for (a, b), score in placed.items()}
-                for span in (*self.filtered, *generated):
-                    if overlap(span, focus):
-                        verdicts[span] = max(verdicts.get(span, 0.0), generated.get(span, 0.0))
+                hints = within(shown, self.filtered)
+                for (first, end), score in (dict.fromkeys(hints, 0.0) | answer.spans(hints)).items():
+                    if overlap(span := (shown[0] + first, shown[0] + end), focus):
+                        verdicts[span] = max(verdicts.get(span, 0.0), score)
         return verdicts
 
     def _entities(

@@ -47,6 +47,11 @@ def test_a_repeated_string_in_an_excerpt_goes_to_the_occurrence_that_the_filter_
     assert cascade({(6, 7): 0.6}, answers, band(context=(2, 1))) == {"g": (0.65, "generator")}
 
 
+def test_a_span_that_the_generator_did_not_see_whole_keeps_its_score():
+    found = cascade({(6, 7): 0.6, (6, 10): 0.1}, {(4, 8): naming()}, band(context=(2, 1)))
+    assert found == {"g": (0.45, "generator"), "g h i j": (0.1, "filter")}
+
+
 def test_an_unreadable_answer_leaves_the_filters_scores():
     answers = {(4, 8): Answer(readable=False)}
     assert cascade({(6, 7): 0.6}, answers, band(context=(2, 1))) == {"g": (0.6, "filter")}

@@ -51,7 +51,8 @@ def test_a_rehearsal_file_is_read_whole_before_training(gencner, store_copy, toy
     assert "after --rehearse" in gencner(*command, "--adapters", store_copy, status=1)
     notes.write_text('{"text": "Ada left."}\n{"body": "Ines came."}\n')
     assert "notes.jsonl:2" in gencner(*command, "--adapters", store_copy, status=1).replace("\n", "")
-    assert "this store has none" in gencner(*command, "--adapters", tmp_path / "new", status=1)
+    gencner(*command, "--adapters", tmp_path / "new", status=1)
+    assert not (tmp_path / "new").exists()
 
 
 def test_score_counts_the_labels_that_store_and_file_share(gencner, tiny_store, tmp_path):

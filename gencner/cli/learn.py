@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gencner.cli.console import err, out
+from gencner.cli.console import out
 from gencner.cli.options import Encoding, Format, LabelMap, Labels, Scheme, WriteStore, split_labels
 from gencner.errors import InputError
 
@@ -79,12 +79,15 @@ def learn(
 def _texts_in(path: Path, encoding: str) -> Iterator[str]:
     """As `extract` reads them."""
     from gencner.batch.inputs import Inputs
-    from gencner.batch.views import inert
 
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path after --rehearse.")
-    inputs = Inputs([path], encoding=encoding)
-    for record in inputs.expanded(is_output=lambda _: False, note=lambda note: err.print(inert(note))):
-        if record.text is None:
-            raise InputError(f"{record.place}: {record.error}")
-        yield record.text
+    try:
+        for record in Inputs([path], encoding=encoding).expanded(lambda _: False, lambda note: None):
+            if record.text is None:
+                raise InputError(f"{record.place}: {record.error}")
+            yield record.text
+    except InputError as error:
+        raise InputError(
+            f"--rehearse takes what `gencner extract` reads without options, which says:\n{error}"
+        ) from error

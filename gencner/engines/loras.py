@@ -10,7 +10,6 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -57,4 +56,4 @@ class Loras:
         for name, tokens in self._runs:
             if factors := self.loaded[name].get(layer):
                 down, up = factors
-                output[0, tokens].addmm_(torch.mm(inputs[0][0, tokens], down), up)
+                output.view(-1, up.shape[1])[tokens].addmm_(inputs[0].flatten(0, -2)[tokens] @ down, up)

@@ -76,11 +76,12 @@ def learn(
     wanted = None if labels is None else list(dict.fromkeys([labels] if isinstance(labels, str) else labels))
     warnings = require_sound(train_corpus, labels=wanted, dev=dev_corpus)
     kept = _labels_to_learn(train_corpus, wanted)
-    lesson = Lesson(task, kept, *_split(train_corpus, dev_corpus, kept, seed), seed, always_ask, budget)
+    rehearsal = () if rehearse is None else _rehearsal(rehearse)
+    lesson = Lesson(
+        task, kept, *_split(train_corpus, dev_corpus, kept, seed), seed, always_ask, budget, rehearsal
+    )
     store = Store.open_or_create(adapters)
     _require_room(store.manifest, lesson, replace)
-    if rehearse is not None:
-        lesson = dataclasses.replace(lesson, rehearsal=_rehearsal(rehearse, store.manifest, task))
     for other in store.manifest.without(task):
         store.verified(other.adapter)
     gates = Gates(
@@ -153,14 +154,14 @@ def _require_room(manifest: Manifest, lesson: Lesson, replace: bool) -> None:
         )
 
 
-def _rehearsal(texts: Iterable[str], manifest: Manifest, task: str) -> list[tuple[str, ...]]:
-    if not manifest.without(task):
-        raise InputError("--rehearse protects earlier tasks, and this store has none. Leave it out.")
+def _rehearsal(texts: Iterable[str]) -> list[tuple[str, ...]]:
     if isinstance(texts, str | Path):
         raise InputError("`rehearse` takes a list of texts. Read the file, and pass its text in a list.")
     sentences = (window.forms for text in texts for window in split_windows(text))
     if not (kept := list(islice(sentences, MAX_REHEARSAL_SENTENCES))):
         raise InputError("There is no text to rehearse on. Name another file, or leave out --rehearse.")
+    if sum(words.count("O") for words in kept) > sum(map(len, kept)) / 10:
+        raise InputError("The text to rehearse on seems to be CoNLL columns. Give it without the tags.")
     return kept
 
 

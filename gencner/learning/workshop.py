@@ -96,13 +96,12 @@ class Workshop:
         return folder
 
     def _rehearsal(self, labels: list[str]) -> Sequence[tuple[str, ...]]:
-        if self.lesson.rehearsal or not (labels and self.preset.filter.rehearsal_passages):
-            return self.lesson.rehearsal
+        """The user's sentences, and the base model's too if those are few."""
+        given, passages = self.lesson.rehearsal, self.preset.filter.rehearsal_passages
+        if not labels or len(given) >= passages:
+            return given
         self.progress.note("Writing text to rehearse the earlier labels on.")
-        model, tokenizer = self._base_model()
-        return write_sentences(
-            model, tokenizer, labels, self.preset.filter.rehearsal_passages, self.lesson.seed
-        )
+        return [*given, *write_sentences(*self._base_model(), labels, passages, self.lesson.seed)]
 
     def _base_model(self) -> tuple[Any, Any]:
         """The model and its tokenizer, loaded anew so that no stage keeps them in memory for another."""

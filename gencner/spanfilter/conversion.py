@@ -28,10 +28,6 @@ _PROBES = [
 ]
 
 
-class ConversionError(Exception):
-    """The filter has no faithful int8 form."""
-
-
 class _Graph(nn.Module):
     def __init__(self, network: FilterNetwork) -> None:
         super().__init__()
@@ -52,9 +48,9 @@ def convert(network: FilterNetwork, folder: Path) -> None:
     except OSError:
         raise
     except Exception as failure:  # the exporter, ONNX and its runtime share no base class
-        raise ConversionError(str(failure).partition("\n")[0]) from failure
+        raise int8.ConversionError(str(failure).partition("\n")[0] or repr(failure)) from failure
     if not error <= MAX_ERROR:
-        raise ConversionError(f"its output would be off by {error:.0%}")
+        raise int8.ConversionError(f"its output would be off by {error:.0%}")
 
 
 def _write_graph(network: FilterNetwork, path: Path) -> None:

@@ -20,6 +20,10 @@ TOKENIZER = "tokenizer.json"
 _ERRORS_ONLY = 3
 
 
+class ConversionError(Exception):
+    """The filter has no faithful int8 form."""
+
+
 def open_session(graph: Path | bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from gencner.spanfilter.network import FilterNetwork
 
 _CONVERSION = 1  # raise it when a change to the network or to its conversion outdates cached graphs
-_REFUSAL = "refusal.txt"
 
 logger = logging.getLogger(__name__)
 
@@ -35,20 +34,20 @@ def load_filter(
         return FilterNetwork.load(encoder, folder, tasks)
 
     def convert(target: Path) -> None:
-        from gencner.spanfilter.conversion import ConversionError, convert
+        from gencner.spanfilter.conversion import convert
 
-        try:
-            convert(network(), target)
-        except ConversionError as error:
-            (target / _REFUSAL).write_text(str(error), encoding="utf-8")
+        convert(network(), target)
 
     if precision == "auto" and not hardware.has_gpu():
         from gencner.spanfilter import int8
 
         key = hashlib.sha256(ascii((identity, tasks, _CONVERSION, version("onnxruntime"))).encode())
-        with derived(key.hexdigest()[:16], convert) as converted:
-            if not (converted / _REFUSAL).exists():
+        try:
+            with derived(key.hexdigest()[:16], convert) as converted:
                 return int8.load_filter(converted, [label for labels in tasks.values() for label in labels])
-            reason = (converted / _REFUSAL).read_text(encoding="utf-8")
-        logger.warning("The filter runs in float32, which is slower. It has no int8 form: %s", reason)
+        except int8.ConversionError as error:
+            reason = f"It has no int8 form: {error}."
+        except OSError as error:
+            reason = f"Its int8 form could not be saved ({error}). Free space, or set GENCNER_CACHE."
+        logger.warning("The filter runs in float32, which is slower. %s", reason)
     return network().as_filter()

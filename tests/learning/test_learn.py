@@ -63,8 +63,8 @@ def test_the_users_own_text_is_rehearsed_in_place_of_the_base_models(learn_tiny,
 
     monkeypatch.setattr(workshop.filter_training, "learn_task", stop_with_the_rehearsal)
     with pytest.raises(LookupError) as stopped:
-        learn_tiny("drugs", store_copy, labels=["drug"], rehearse=iter(["Ada left. Ines came.", ""]))
-    assert stopped.value.args == ([("Ada", "left", "."), ("Ines", "came", ".")],)
+        learn_tiny("drugs", store_copy, labels=["drug"], rehearse=iter(["Ada left. Ines came.", ""] * 200))
+    assert stopped.value.args == ([("Ada", "left", "."), ("Ines", "came", ".")] * 200,)
 
 
 def test_nested_mentions_can_be_learned(learn_tiny, tmp_path):
@@ -160,6 +160,7 @@ def test_a_store_that_moved_during_training_is_not_overwritten(learn_tiny, store
         ("new", {"labels": ["drug"], "always_ask": True, "budget": 0.1}, "over --budget"),
         ("new", {"labels": ["drug"], "rehearse": [" "]}, "no text to rehearse on"),
         ("new", {"labels": ["drug"], "rehearse": "notes.txt"}, "a list of texts"),
+        ("new", {"labels": ["drug"], "rehearse": ["Ada B-PER\nleft O\n. O"]}, "CoNLL columns"),
         ("new", {"labels": ["drug"], "preset": "gpu"}, "--preset shapes a new store"),
         ("new", {"labels": ["drug"], "load_in_4bit": True}, "--load-in-4bit shapes a new store"),
     ],

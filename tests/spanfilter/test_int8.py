@@ -1,6 +1,8 @@
+import errno
 import json
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -59,6 +61,25 @@ def test_an_unfaithful_conversion_gives_way_to_float32(tiny_store, empty_cache, 
     monkeypatch.setattr(conversion, "MAX_ERROR", 1e-6)
     assert scores(tiny_store, "auto") == scores(tiny_store, "float32")
     assert "runs in float32" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("failure", "reason"),
+    [(OSError(errno.ENOSPC, "No space"), "GENCNER_CACHE"), (MemoryError(), "MemoryError")],
+)
+def test_a_failed_conversion_is_done_without_and_tried_again(
+    tiny_store, empty_cache, caplog, failure, reason
+):
+    with mock.patch.object(conversion, "_relative_error", side_effect=failure):
+        assert scores(tiny_store, "auto") == scores(tiny_store, "float32")
+    assert reason in caplog.text
+    assert not list(empty_cache.rglob("*.onnx"))
+    assert scores(tiny_store, "auto") != scores(tiny_store, "float32")
+
+
+def test_one_entry_in_use_does_not_hold_up_another(empty_cache):
+    with cache.derived("a", lambda folder: None) as first, cache.derived("b", lambda folder: None) as second:
+        assert first.parent == second.parent == empty_cache / "derived"
 
 
 def test_a_damaged_cache_is_made_again(tiny_store, empty_cache):

@@ -1,7 +1,7 @@
 """Running a causal model over many growing trees, each node exactly once.
 
 The new nodes of all trees go through the model as one unpadded sequence. Only attention needs to know
-which tree a node is from, so it alone works on a padded batch, which is also the key-value cache.
+which tree a node is from, so it alone works on a padded batch, gathered from the key-value cache.
 """
 
 import math
@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from gencner.generator.tree import Tree
 
 ATTENTION = "gencner_forest"
-_SPARE_NODES = 16
-_NODES_PER_CPU_PASS = 512  # so that the activations stay in the processor's cache
+_CACHE_HEADROOM = 1.5
+_NODES_PER_CPU_PASS = 768  # so that the activations stay in the processor's cache
 
 
 class Forest:
@@ -32,7 +32,10 @@ class Forest:
         self.states: list[list[Tensor]] = [[] for _ in range(size)]
         """For each tree, the last hidden state of every node that has been computed."""
         self.model, self._before_pass = model, before_pass
-        self._cache: dict[int, Tensor] = {}  # by layer: [key or value, tree, node, head, width]
+        self.slots: list[list[int]] = [[] for _ in range(size)]
+        """For each tree, where those nodes are in the cache, which is filled in the order of computing."""
+        self._cache: dict[int, Tensor] = {}  # by layer: [slot, key or value, head, width]
+        self._filled = 0
 
     def compute_new_nodes(self) -> None:
         most = _NODES_PER_CPU_PASS if self.model.device.type == "cpu" else math.inf
@@ -49,52 +52,53 @@ class Forest:
             self._compute(grown)
 
     def _compute(self, grown: Sequence[int]) -> None:
-        step = _Step(self, grown)
-        rows = step.rows.tolist()
-        self._before_pass(rows)
+        new = [(row, node) for row in grown for node in range(len(self.states[row]), len(self.trees[row]))]
+        for slot, (row, _) in enumerate(new, start=self._filled):
+            self.slots[row].append(slot)
+        self._filled += len(new)
+        self._before_pass([row for row, _ in new])
+        table = [(self.trees[row].tokens[node], self.trees[row].depths[node]) for row, node in new]
+        tokens, depths = torch.tensor(table, device=self.model.device).T.contiguous()
         output = self.model.base_model(
-            input_ids=step.tokens[None], position_ids=step.depths[None], use_cache=False, forest_step=step
+            input_ids=tokens[None], position_ids=depths[None], use_cache=False, forest_step=_Step(self, grown)
         )
-        for row, state in zip(rows, output.last_hidden_state[0], strict=True):
+        for (row, _), state in zip(new, output.last_hidden_state[0], strict=True):
             self.states[row].append(state)
 
-    def cache(self, layer: int, nodes: int, like: Tensor) -> Tensor:
-        """A layer's keys and values, with room for this many nodes of every tree."""
-        if layer not in self._cache:
-            self._cache[layer] = like.new_zeros(2, len(self.trees), nodes + _SPARE_NODES, *like.shape[1:])
-        elif (lacking := nodes - self._cache[layer].shape[2]) > 0:
-            self._cache[layer] = pad(self._cache[layer], (0, 0, 0, 0, 0, lacking + _SPARE_NODES))
+    def remember(self, layer: int, entries: Tensor) -> Tensor:
+        """Add this pass's keys and values to a layer's cache, and return that."""
+        cache, earlier = self._cache.get(layer, entries[:0]), self._filled - len(entries)
+        if len(cache) < self._filled:
+            room = round(_CACHE_HEADROOM * sum(map(len, self.trees)))
+            self._cache[layer] = entries.new_empty(room, *entries.shape[1:])
+            self._cache[layer][:earlier] = cache[:earlier]
+        self._cache[layer][earlier : self._filled] = entries
         return self._cache[layer]
 
 
 class _Step:
-    """One forward pass: where each new node belongs, and what it may attend to."""
+    """One forward pass: where each new node stands in the padded batch, and what it may attend to."""
 
     def __init__(self, forest: Forest, grown: Sequence[int]) -> None:
-        self._forest, self._longest = forest, max(map(len, forest.trees))
-        self._nodes = max(len(forest.trees[row]) for row in grown)
-        most_new = max(len(forest.trees[row]) - len(forest.states[row]) for row in grown)
-        visible = np.zeros((len(grown), 1, most_new, self._nodes), dtype=np.bool_)
+        self._forest = forest
+        sizes = np.array([len(forest.trees[row]) for row in grown])
+        new = sizes - [len(forest.states[row]) for row in grown]
+        slots = np.zeros((len(grown), sizes.max()), dtype=np.int64)
+        visible = np.zeros((len(grown), 1, new.max(), sizes.max()), dtype=np.bool_)
         visible[..., 0] = True  # padding must attend to something
-        table = []
         for place, row in enumerate(grown):
-            tree, known = forest.trees[row], len(forest.states[row])
-            visible[place, 0, : len(tree) - known, : len(tree)] = tree.visibility()[known:]
-            table += [
-                (tree.tokens[n], tree.depths[n], row, n, place, n - known) for n in range(known, len(tree))
-            ]
-        device = forest.model.device
-        columns = torch.tensor(table, device=device).T.contiguous()
-        self.tokens, self.depths, self.rows, self._slots, self._places, self._offsets = columns
-        is_run = grown[-1] - grown[0] < len(grown)  # a slice of the cache needs no copy
-        self._grown = slice(grown[0], grown[-1] + 1) if is_run else torch.tensor(grown, device=device)
-        self._visible = torch.from_numpy(visible).to(device)
+            slots[place, : sizes[place]] = forest.slots[row]
+            visible[place, 0, : new[place], : sizes[place]] = forest.trees[row].visibility()[-new[place] :]
+        places, offsets = np.nonzero(np.arange(new.max()) < new[:, None])
+        self._slots, self._visible, self._places, self._offsets = (
+            torch.from_numpy(array).to(forest.model.device) for array in (slots, visible, places, offsets)
+        )
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
         """The arguments and the result are [new node, head, width]."""
-        cache = self._forest.cache(layer, self._longest, like=key)
-        cache[:, self.rows, self._slots] = torch.stack([key, value])
-        keys, values = cache[:, self._grown, : self._nodes].transpose(2, 3)
+        cache = self._forest.remember(layer, torch.stack([key, value], dim=1))
+        gathered = cache.index_select(0, self._slots.flatten()).unflatten(0, self._slots.shape)
+        keys, values = gathered.permute(2, 0, 3, 1, 4)
         queries = query.new_zeros(self._visible.shape[0], self._visible.shape[2], *query.shape[1:])
         queries[self._places, self._offsets] = query
         attended = scaled_dot_product_attention(

@@ -15,7 +15,7 @@ from gencner.entities import Precision
 from gencner.generator.model import load_base_model
 from gencner.pretrained import Pretrained
 
-FREE_NODES_PER_PASS = 32
+FREE_NODES_PER_PASS = 24
 MAX_GUESSED_TOKENS = 6
 
 

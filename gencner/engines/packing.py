@@ -1,4 +1,8 @@
-"""Frozen linear layers with their weights laid out once, in the order in which oneDNN reads them."""
+"""Frozen linear layers whose weights are held in 16 bits, and multiplied in float32.
+
+Base models are published in 16 bits, so nothing is lost. A pass of few tokens is bound by reading the
+weights, and so takes half the time.
+"""
 
 from typing import Any
 
@@ -7,25 +11,27 @@ from torch import Tensor, nn
 
 from gencner.memory import return_freed_memory
 
-_TYPICAL_ROWS = 64
+_FLOAT16_STEP = 2**-24  # between its smallest values, where bfloat16 has finer ones
 
 
 class _PackedLinear(nn.Linear):
-    """torch's own packs its weights anew in each call, which for a few rows takes most of the time."""
-
     def __init__(self, linear: nn.Linear) -> None:
         nn.Module.__init__(self)
-        self.bias = linear.bias
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.data, _TYPICAL_ROWS)
+        self._packed = torch.ops.quantized.linear_prepack_fp16(linear.weight, linear.bias)
 
     def forward(self, rows: Tensor) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(rows, self._packed, self.bias, "none", [], "")
+        return torch.ops.quantized.linear_dynamic_fp16(rows, self._packed)
 
 
 def pack_linear_layers(model: Any) -> None:
-    """For inference on an x86 processor. Elsewhere, and to 4-bit layers, it does nothing."""
-    is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if model.device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available():
-        for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
+    """For inference on an x86 processor. Layers in 4 bits, or that need all 32, are left as they are."""
+    if model.device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm"):
+        for name in [name for name, module in model.named_modules() if _fits_float16(module)]:
             model.set_submodule(name, _PackedLinear(model.get_submodule(name)))
         return_freed_memory()
+
+
+def _fits_float16(module: nn.Module) -> bool:
+    return type(module) is nn.Linear and torch.allclose(
+        module.weight.half().float(), module.weight, rtol=0, atol=_FLOAT16_STEP
+    )

@@ -58,15 +58,13 @@ class Generator:
     def _batches(self, pairs: Sequence["_Pair"]) -> Iterator[list["_Pair"]]:
         """By adapter and length. The labels of one sentence stay together, since they share its text."""
         batch: list[_Pair] = []
-        tokens = texts = longest = 0
+        tokens = 0
         for pair in sorted(pairs, key=lambda pair: pair.tree_key):
             if not batch or pair.tree_key != batch[-1].tree_key:
-                # The local engine's cache gives every text as much room as the longest.
-                padded = (texts + 1) * max(longest, len(pair.text))
-                if batch and max(tokens, padded / 2) >= self.engine.session_tokens:
+                if tokens >= self.engine.session_tokens:
                     yield batch
-                    batch, tokens, texts, longest = [], 0, 0, 0
-                tokens, texts, longest = tokens + len(pair.text), texts + 1, max(longest, len(pair.text))
+                    batch, tokens = [], 0
+                tokens += len(pair.text)
             tokens += len(self.prompts.ask_count(pair.question.label))
             batch.append(pair)
         if batch:

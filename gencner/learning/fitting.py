@@ -21,7 +21,7 @@ from gencner.store.manifest import Band, Calibration
 
 THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.025), 3)
 WEIGHTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
-BAND_HALF_WIDTHS = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0)  # in log-odds, around the filter's threshold
+BAND_HALF_WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)  # in log-odds, around the filter's threshold
 NEGLIGIBLE_SCORE = 0.02  # too far under the lowest threshold to count
 SMOOTHING = 0.2  # in log-odds
 PRIOR_WEIGHT = 0.3

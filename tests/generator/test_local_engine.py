@@ -11,6 +11,7 @@ from transformers import AutoConfig
 from gencner import Extractor
 from gencner.engines.interface import Adapter, Request
 from gencner.engines.local import LocalEngine
+from gencner.engines.packing import pack_linear_layers
 from gencner.engines.vllm import rank_limit
 from gencner.errors import InputError, StoreError
 from gencner.generator.adapters import WEIGHTS, checked_adapter
@@ -65,6 +66,21 @@ def test_it_matches_peft_with_adapters_mixed_and_tokens_forced(runtime, base_mod
         tokens, logprobs = plain_peft(base_model, request)
         assert completion.tokens == tokens
         assert completion.logprobs == pytest.approx(logprobs, abs=1e-4)
+
+
+@pytest.mark.skipif(torch.backends.quantized.engine != "x86", reason="packing is for x86")
+@torch.inference_mode()
+def test_only_layers_that_lose_nothing_are_packed():
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(*(torch.nn.Linear(24, 24) for _ in range(3)))
+    model.device = torch.device("cpu")
+    model[0].bfloat16().float()
+    model[1].bfloat16().float().weight[0, 0] = 2**20  # past float16's range
+    rows = torch.randn(1, 5, 24)
+    expected = [layer(rows) for layer in model]
+    pack_linear_layers(model)
+    assert [type(layer) is torch.nn.Linear for layer in model] == [False, True, True]
+    torch.testing.assert_close([layer(rows) for layer in model], expected)
 
 
 def test_drafts_and_batches_never_change_an_answer(runtime):

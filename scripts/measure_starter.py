@@ -7,9 +7,11 @@ python scripts/measure_starter.py cases                             awkward inpu
 
 import re
 import resource
+import sys
 import time
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 
 import typer
 
@@ -20,6 +22,7 @@ from gencner.entities import MODES, Mode
 from gencner.metrics import mentions_of, paired_bootstrap, score
 
 WARM_UP_SENTENCES = 32
+SENTENCES_PER_NOTE = 10
 
 _FIRST_NAMES = ["Anna", "Peter", "Maria", "David", "Laura"]
 _PEOPLE = [
@@ -75,10 +78,7 @@ def agreement(
 ) -> None:
     """In `generate`, where every entity is the engine's work."""
     texts = [document.text for document in islice(read_labelled(test).documents, sentences)]
-    theirs, ours = (
-        _scores(list(Extractor.load(adapters, mode="generate", engine=name).pipe(texts)))
-        for name in (engine, "local")
-    )
+    theirs, ours = (_generate(texts, adapters, name) for name in (engine, "local"))
     shared = theirs.keys() & ours.keys()
     widest = max(abs(theirs[key] - ours[key]) for key in shared)
     print(f"{len(shared)} of {len(theirs | ours)} entities agree; scores differ by at most {widest:.6f}")
@@ -102,7 +102,14 @@ def cases(adapters: options.ReadStore = None) -> None:
         print(f"| {name} | {' | '.join(cells)} |")
 
 
-def _scores(results: Sequence[Result]) -> dict[tuple[int, int, int, str], float]:
+def _generate(
+    texts: Sequence[str], adapters: Path | None, engine: str
+) -> dict[tuple[int, int, int, str], float]:
+    extractor = Extractor.load(adapters, mode="generate", engine=engine, precision="float32")
+    results: list[Result] = []
+    for at in range(0, len(texts), SENTENCES_PER_NOTE):
+        results += extractor.pipe(texts[at : at + SENTENCES_PER_NOTE])
+        print(f"{engine}: {len(results)} of {len(texts)} sentences", file=sys.stderr)
     return {
         (n, e.start, e.end, e.label): e.score for n, result in enumerate(results) for e in result.entities
     }

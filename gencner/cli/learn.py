@@ -19,7 +19,8 @@ def learn(
     labels: Labels = None,
     label_map: LabelMap = None,
     rehearse: Annotated[
-        Path | None, Option(help="Unlabelled text that the earlier tasks serve, as a file or a folder.")
+        Path | None,
+        Option(metavar="PATH", help="Unlabelled text that the earlier tasks serve, as a file or a folder."),
     ] = None,
     replace: Annotated[bool, Option("--replace", help="Learn an existing task anew.")] = False,
     always_ask: Annotated[

@@ -35,7 +35,7 @@ def score(
     format: options.Format = None,
     scheme: options.Scheme = None,
 ) -> None:
-    """Measure precision, recall and F1 on exact offsets, for the labels that the store and the file share."""
+    """Measure F1 on a labelled file. It counts exact offsets, for the labels that the store has too."""
     from rich.progress import track
 
     from gencner import Extractor, metrics

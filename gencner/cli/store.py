@@ -11,7 +11,7 @@ from gencner.cli.options import AsJson, ReadStore, WriteStore
 
 
 def init(directory: Annotated[Path, Argument(metavar="DIR")], adapters: ReadStore = None) -> None:
-    """Copy the starter store, or the one named by --adapters, to build on."""
+    """Copy the starter store, to build on. With --adapters, copy that one."""
     from gencner.store.store import Store
 
     store = Store.open(adapters).copy_to(directory)
@@ -59,7 +59,7 @@ def rollback(adapters: WriteStore) -> None:
 
 
 def prune(adapters: WriteStore) -> None:
-    """Delete earlier versions and stopped runs' checkpoints, which ends rollback."""
+    """Delete earlier versions and stopped runs' checkpoints. That ends rollback."""
     from gencner.store.store import Store
 
     out.print(f"Freed {Store.open(adapters).prune() / 1e6:.1f} MB.")

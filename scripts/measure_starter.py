@@ -2,6 +2,7 @@
 
 python scripts/measure_starter.py accuracy TEST --map ...           F1, speed and memory, and cascade's gain
 python scripts/measure_starter.py agreement TEST --engine vllm      an engine against the local one
+python scripts/measure_starter.py unchanged TEST --adapters DIR     a grown store against the starter
 python scripts/measure_starter.py cases                             awkward inputs, in each mode
 """
 
@@ -10,8 +11,6 @@ import resource
 import sys
 import time
 from collections.abc import Sequence
-from itertools import islice
-from pathlib import Path
 
 import typer
 
@@ -45,6 +44,9 @@ CASES = {
     "after 600 sentences": "Nothing happened. " * 600 + "Then [Odile Brandt](p) arrived.",
 }
 
+Scores = dict[tuple[int, int, int, str], float]
+"""By sentence, start, end and label."""
+
 app = typer.Typer(add_completion=False)
 
 
@@ -77,11 +79,17 @@ def agreement(
     test: str, engine: options.EngineOption, adapters: options.ReadStore = None, sentences: int = 100
 ) -> None:
     """In `generate`, where every entity is the engine's work."""
-    texts = [document.text for document in islice(read_labelled(test).documents, sentences)]
-    theirs, ours = (_generate(texts, adapters, name) for name in (engine, "local"))
-    shared = theirs.keys() & ours.keys()
-    widest = max(abs(theirs[key] - ours[key]) for key in shared)
-    print(f"{len(shared)} of {len(theirs | ours)} entities agree; scores differ by at most {widest:.6f}")
+    texts = _first_texts(test, sentences)
+    engines = (engine, "local")
+    _compare(*(_generated(Extractor.load(adapters, engine=e, precision="float32"), texts) for e in engines))
+
+
+@app.command()
+def unchanged(test: str, adapters: options.ReadStore = None, sentences: int = 50) -> None:
+    """The starter's labels in `generate --nested`, before and after other tasks were learned."""
+    texts, starter = _first_texts(test, sentences), Extractor.load()
+    before, after = (_generated(each, texts, nested=True) for each in (starter, Extractor.load(adapters)))
+    _compare(before, {key: score for key, score in after.items() if key[-1] in starter.labels})
 
 
 @app.command()
@@ -102,17 +110,24 @@ def cases(adapters: options.ReadStore = None) -> None:
         print(f"| {name} | {' | '.join(cells)} |")
 
 
-def _generate(
-    texts: Sequence[str], adapters: Path | None, engine: str
-) -> dict[tuple[int, int, int, str], float]:
-    extractor = Extractor.load(adapters, mode="generate", engine=engine, precision="float32")
+def _first_texts(file: str, count: int) -> list[str]:
+    return [document.text for document in read_labelled(file).documents[:count]]
+
+
+def _generated(extractor: Extractor, texts: Sequence[str], *, nested: bool = False) -> Scores:
     results: list[Result] = []
     for at in range(0, len(texts), SENTENCES_PER_NOTE):
-        results += extractor.pipe(texts[at : at + SENTENCES_PER_NOTE])
-        print(f"{engine}: {len(results)} of {len(texts)} sentences", file=sys.stderr)
+        results += extractor.pipe(texts[at : at + SENTENCES_PER_NOTE], mode="generate", nested=nested)
+        print(f"{len(results)} of {len(texts)} sentences", file=sys.stderr)
     return {
         (n, e.start, e.end, e.label): e.score for n, result in enumerate(results) for e in result.entities
     }
+
+
+def _compare(ours: Scores, theirs: Scores) -> None:
+    shared = ours.keys() & theirs.keys()
+    widest = max(abs(ours[key] - theirs[key]) for key in shared)
+    print(f"{len(shared)} of {len(ours | theirs)} entities agree; scores differ by at most {widest:.6f}")
 
 
 if __name__ == "__main__":

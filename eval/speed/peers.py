@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from statistics import fmean
 from typing import Any
 
 from transformers import pipeline as transformers_pipeline
@@ -9,8 +10,10 @@ from transformers import pipeline as transformers_pipeline
 from eval.speed.report import Section, Target
 from eval.speed.setting import Setting
 from eval.speed.timing import Tagger, race, tagger_of
+from gencner.cascade import band_within
 from gencner.corpus.documents import Document, Mention
 from gencner.pipeline import Options
+from gencner.store.store import Store
 
 BATCH_SIZES = (8, 16, 32, 64)
 TUNING_SENTENCES = 128
@@ -32,30 +35,50 @@ def throughput(setting: Setting, store_name: str) -> Section:
     default, plain = setting.pipeline(store), setting.pipeline(store, "float32")
     batch_size, bert = _best_bert(setting.bert, documents[:TUNING_SENTENCES])
     bert_name = f"{setting.bert}, batches of {batch_size}"
+    budget = _least_budget(store)
+    thrifty = f"`cascade --budget {budget:g}`"
     taggers = {
         "`fast`": tagger_of(default, Options("fast")),
         "`cascade`": tagger_of(default, Options("cascade")),
+        thrifty: tagger_of(default, Options("cascade", budget=budget)),
         "`fast`, float32": tagger_of(plain, Options("fast")),
         "`cascade`, float32": tagger_of(plain, Options("cascade")),
         bert_name: bert,
         **_spacy(),
     }
     timed = race(taggers, documents, store.manifest.labels, setting.repeats)
-    fast, cascade, peer = timed["`fast`"], timed["`cascade`"], timed[bert_name]
+    fast, peer = timed["`fast`"], timed[bert_name]
     lost = max(timed[f"{mode}, float32"].f1 - timed[mode].f1 for mode in ("`fast`", "`cascade`"))
     return Section(
         f"Throughput, with the {store_name} store",
-        f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(store.manifest.labels)}.",
+        f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(store.manifest.labels)}. "
+        f"The budget is the least that gained {LEAST_GAIN} F1 on the store's own dev sets.",
         ["system", "sentences a second", "F1"],
         [[name, *timing.cells()] for name, timing in timed.items()],
         [
-            Target(
-                "`cascade` over BERT", cascade.rate / peer.rate, 2, counts=cascade.f1 - fast.f1 >= LEAST_GAIN
+            *(
+                Target(
+                    f"{name} over BERT",
+                    timed[name].rate / peer.rate,
+                    2,
+                    counts=timed[name].f1 - fast.f1 >= LEAST_GAIN,
+                )
+                for name in ("`cascade`", thrifty)
             ),
             Target("`fast` over BERT", fast.rate / peer.rate, 10),
             Target("F1 lost against float32", lost, 0.3, at_most=True),
         ],
     )
+
+
+def _least_budget(store: Store) -> float:
+    fitted = [task.calibration for task in store.manifest.tasks]
+
+    def gain(budget: float) -> float:
+        return fmean(band_within(each, budget).f1 - band_within(each, 0).f1 for each in fitted)
+
+    shares = (band.share for each in fitted for band in each.bands)
+    return min((share for share in shares if gain(share) >= LEAST_GAIN), default=1.0)
 
 
 def _best_bert(model: str, documents: Sequence[Document]) -> tuple[int, Tagger]:

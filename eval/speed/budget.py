@@ -7,7 +7,7 @@ from eval.speed.setting import Setting
 from eval.speed.timing import race, tagger_of
 from gencner.pipeline import Options
 
-BUDGETS = (0.0, 0.05, 0.1, 0.2, 0.4, 1.0)
+BUDGETS = (0.0, 0.05, 0.1, 0.2, 1.0)
 PLOT = "budget.png"
 
 
@@ -20,6 +20,7 @@ def budget(setting: Setting) -> Section:
     axes = figure.add_subplot(
         xlabel="sentences a second", ylabel="F1", xscale="log", title="cascade, by --budget"
     )
+    axes.margins(0.1)
     axes.plot([timing.rate for timing in timed.values()], [timing.f1 for timing in timed.values()], "o-")
     for name, timing in timed.items():
         axes.annotate(name, (timing.rate, timing.f1), xytext=(4, 4), textcoords="offset points")

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import cycle, islice
+from statistics import median_low
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ def scaling(setting: Setting) -> Section:
     }
     start, targets = runs["`fast`, one sentence"].seconds, []
     for shape, arrange in (("documents", list), ("one document", lambda each: ["\n\n".join(each)])):
-        small, large = (_extract(setting, "fast", arrange(each)) for each in (texts, tenfold))
+        small, large = (_median_run(setting, arrange(each)) for each in (texts, tenfold))
         runs |= {f"`fast`, {len(texts):,} as {shape}": small, f"`fast`, {len(tenfold):,} as {shape}": large}
         slower = (large.seconds - start) / (small.seconds - start)
         targets.append(Target(f"time after the start, ten times as {shape}", slower, 11, at_most=True))
@@ -53,11 +54,15 @@ def scaling(setting: Setting) -> Section:
             )
     return Section(
         "Start-up, memory and larger inputs",
-        "`gencner extract` with the starter, in a new process each time, once each.",
+        "`gencner extract` with the starter, in a new process each time. The larger inputs are repeated.",
         ["run", "seconds", "peak MB"],
         [[name, f"{run.seconds:.1f}", f"{run.megabytes:.0f}"] for name, run in runs.items()],
         targets,
     )
+
+
+def _median_run(setting: Setting, texts: Sequence[str]) -> _Run:
+    return median_low(_extract(setting, "fast", texts) for _ in range(setting.repeats))
 
 
 def _extract(setting: Setting, mode: Mode, texts: Sequence[str]) -> _Run:

@@ -18,6 +18,7 @@ from gencner.generator.tree import Tree
 
 ATTENTION = "gencner_forest"
 _CACHE_HEADROOM = 1.5
+_MOST_PADDING = 3  # attention gives every tree of a pass as much room as the longest
 _NODES_PER_CPU_PASS = 768  # so that the activations stay in the processor's cache
 
 
@@ -40,14 +41,15 @@ class Forest:
     def compute_new_nodes(self) -> None:
         most = _NODES_PER_CPU_PASS if self.model.device.type == "cpu" else math.inf
         grown: list[int] = []
-        nodes = 0
+        nodes = total = longest = 0
         for row, tree in enumerate(self.trees):
             if new := len(tree) - len(self.states[row]):
-                if nodes >= most:
+                padded = (len(grown) + 1) * max(longest, len(tree))
+                if nodes >= most or padded > _MOST_PADDING * (total + len(tree)):
                     self._compute(grown)
-                    grown, nodes = [], 0
+                    grown, nodes, total, longest = [], 0, 0, 0
                 grown.append(row)
-                nodes += new
+                nodes, total, longest = nodes + new, total + len(tree), max(longest, len(tree))
         if grown:
             self._compute(grown)
 

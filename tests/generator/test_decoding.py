@@ -161,11 +161,3 @@ def test_a_mention_that_is_cut_off_is_flagged(run, monkeypatch):
     monkeypatch.setattr(decoding, "MAX_MENTION_TOKENS", 2)
     result = run("Mira Olsen Haddad Brandt left.", {"person": ["Mira Olsen Haddad Brandt"]})
     assert (result.entities, result.complete, len(result.warnings)) == ([], False, 1)
-
-
-def test_a_long_text_does_not_share_a_session_with_many_short_ones(tiny_store):
-    pipeline = scripted_pipeline(tiny_store, lambda text, label: [])
-    texts = [*(f"Ada left {n}." for n in range(20)), "жщ " * 90]
-    list(pipeline.run(texts, Options("generate", ("person",))))
-    rounds = pipeline.runtime.generator.engine.rounds
-    assert sorted({len({request.text for request in requests}) for requests in rounds}) == [1, 20]

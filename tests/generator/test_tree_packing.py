@@ -60,6 +60,17 @@ def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
         )
 
 
+@torch.inference_mode()
+def test_a_long_text_does_not_share_a_pass_with_many_short_ones(base_model):
+    model = load_base_model(base_model, load_in_4bit=False, attention=ATTENTION, precision="float32")
+    passes = []
+    forest = Forest(model, 21, before_pass=lambda rows: passes.append(len(set(rows))))
+    for tree, length in zip(forest.trees, [5] * 20 + [200], strict=True):
+        tree.add([7] * length)
+    forest.compute_new_nodes()
+    assert passes == [20, 1]
+
+
 @pytest.mark.parametrize(
     ("template", "expected"),
     [

@@ -1,18 +1,17 @@
 """Converting the filter to int8, and checking that it still says the same."""
 
-import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
 from gencner.spanfilter import int8
 from gencner.spanfilter.network import FilterNetwork
 from gencner.spanfilter.pieces import Pieces
+from gencner.spanfilter.quantising import quantise
 from gencner.spanfilter.scoring import Outputs, SpanFilter
 from gencner.text.windows import split_windows
 
@@ -34,14 +33,14 @@ class _Graph(nn.Module):
         self.network = network
 
     def forward(self, ids: Tensor, shapes: Tensor, firsts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        links, starts, ends, _ = self.network(ids, shapes, firsts)
+        links, starts, ends, *_ = self.network(ids, shapes, firsts)
         return links, starts, ends
 
 
 def convert(network: FilterNetwork, folder: Path) -> None:
     """Write what `int8.load_filter` reads."""
     try:
-        with _quietly():
+        with warnings.catch_warnings(action="ignore"):  # of what `_relative_error` checks
             _write_graph(network, folder / int8.GRAPH)
         network.encode.tokenizer.save(str(folder / int8.TOKENIZER))
         error = _relative_error(network.as_filter(), int8.load_filter(folder, network.labels))
@@ -54,9 +53,6 @@ def convert(network: FilterNetwork, folder: Path) -> None:
 
 
 def _write_graph(network: FilterNetwork, path: Path) -> None:
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
     torch.onnx.export(
         _Graph(network).eval(),
         tuple(network.inputs(network.encode(_PROBES[:2]))),
@@ -67,40 +63,17 @@ def _write_graph(network: FilterNetwork, path: Path) -> None:
             **{name: {0: "sentence", 1: f"{name}_length"} for name in (*Pieces._fields, "links")},
             **{name: {0: "sentence", 2: "word"} for name in ("starts", "ends")},
         },
+        opset_version=17,
         dynamo=False,  # tracing takes a second or two
     )
-    graph = onnx.load(path)
-    quantize_dynamic(
-        graph,
-        path,
-        op_types_to_quantize=["MatMul"],
-        nodes_to_exclude=[node.name for node in graph.graph.node if "/encoder/" not in node.name],
-        per_channel=True,
-        reduce_range=True,  # with all eight bits, sums overflow on processors without VNNI
-    )
+    model = onnx.load(path)
+    quantise(model, scope="/encoder/")
+    onnx.save(model, path)
 
 
 def _relative_error(exact: SpanFilter, rounded: SpanFilter) -> float:
     expected, actual = (
-        np.concatenate([array.ravel() for words in _PROBES for o in each.network([words]) for array in o])
+        np.concatenate([array.ravel() for words in _PROBES for _, o in each.network([words]) for array in o])
         for each in (exact, rounded)
     )
     return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter warns of what `_relative_error` checks, and the quantiser logs advice."""
-
-    def is_wanted(record: logging.LogRecord) -> bool:
-        return "onnxruntime" not in record.pathname
-
-    root, silence = logging.getLogger(), logging.NullHandler()
-    root.addFilter(is_wanted)
-    root.addHandler(silence)  # or its first message would configure the program's logging
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        root.removeFilter(is_wanted)
-        root.removeHandler(silence)

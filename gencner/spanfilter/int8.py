@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby, islice
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
 from gencner import hardware
-from gencner.spanfilter.pieces import PieceEncoder, Pieces
-from gencner.spanfilter.scoring import Outputs, SpanFilter
+from gencner.spanfilter.pieces import PieceEncoder
+from gencner.spanfilter.scoring import Outputs, SpanFilter, unpadded
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports usage otherwise, from its import on
 
@@ -17,6 +18,8 @@ import onnxruntime
 
 GRAPH = "filter.onnx"
 TOKENIZER = "tokenizer.json"
+PIECES_PER_RUN = 192  # so that the activations stay in the processor's cache
+RUNS_AHEAD = 64  # their vectors wait in memory to be scored
 _ERRORS_ONLY = 3
 
 
@@ -32,19 +35,27 @@ def open_session(graph: Path | bytes) -> onnxruntime.InferenceSession:
 
 
 def load_filter(folder: Path, labels: Sequence[str]) -> SpanFilter:
-    """Each sentence is a run of its own, on one thread, and the threads take different sentences.
-
-    Activations are rounded to the range of their whole tensor, so in a batch a score would depend on
-    the other sentences.
-    """
+    """A run takes sentences of as many pieces each, so none is padded, and each thread takes its own runs."""
     session = open_session(folder / GRAPH)
     encode = PieceEncoder(Tokenizer.from_file(str(folder / TOKENIZER)))
 
-    def run_one(pieces: Pieces) -> Outputs:
-        return Outputs(*(array[0] for array in session.run(None, pieces._asdict())))
+    def run_batch(sentences: Sequence[Sequence[str]]) -> Iterator[Outputs]:
+        links, starts, ends = session.run(None, encode(sentences)._asdict())
+        return unpadded(links, starts, ends, sentences)
 
-    def run(sentences: Sequence[Sequence[str]]) -> Iterator[Outputs]:
+    def run(sentences: Sequence[Sequence[str]]) -> Iterator[tuple[int, Outputs]]:
+        pending = _of_equal_length([encode.length(words) for words in sentences])
         with ThreadPoolExecutor(hardware.threads()) as pool:
-            yield from pool.map(run_one, (encode([words]) for words in sentences))
+            while batches := list(islice(pending, RUNS_AHEAD)):
+                own = [[sentences[at] for at in batch] for batch in batches]
+                for batch, outputs in zip(batches, pool.map(run_batch, own), strict=True):
+                    yield from zip(batch, outputs, strict=True)
 
-    return SpanFilter(run, tuple(labels), batch_words=4096)
+    return SpanFilter(run, tuple(labels))
+
+
+def _of_equal_length(lengths: Sequence[int]) -> Iterator[list[int]]:
+    longest_first = sorted(range(len(lengths)), key=lambda at: -lengths[at])
+    for length, group in groupby(longest_first, key=lengths.__getitem__):
+        while batch := list(islice(group, max(1, PIECES_PER_RUN // (length + 2)))):
+            yield batch

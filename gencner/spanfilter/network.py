@@ -1,7 +1,7 @@
 """The filter's weights, and FSE's formulas in a form that can be differentiated."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +11,16 @@ from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
 from gencner import hardware
+from gencner.corpus.examples import Example
 from gencner.errors import InputError, StoreError
 from gencner.pretrained import Pretrained
 from gencner.spanfilter.pieces import PieceEncoder, Pieces, Shape
-from gencner.spanfilter.scoring import SOFTMIN_TEMPERATURE, Outputs, SpanFilter
+from gencner.spanfilter.scoring import SOFTMIN_TEMPERATURE, Outputs, SpanFilter, unpadded
 from gencner.store.disk import write_atomically
 
 WEIGHTS = "filter.safetensors"
 WIDTH = 50
+BATCH_WORDS = 512
 _ABSENT = -1e4  # finite, so that gradients are never NaN
 
 
@@ -27,6 +29,7 @@ class Vectors(NamedTuple):
     starts: Tensor  # [sentence, label, word, WIDTH]
     ends: Tensor  # [sentence, label, word, WIDTH]
     words: Tensor  # [sentence, word, hidden]
+    attention: Sequence[Tensor] = ()  # for each layer, if asked for
 
 
 class WordEncoder(nn.Module):
@@ -48,6 +51,9 @@ class WordEncoder(nn.Module):
 
     def learned_weights(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def pieces_in(self, example: Example) -> int:
+        return self.encode.length(example.words)
 
     def inputs(self, pieces: Pieces) -> list[Tensor]:
         return [torch.from_numpy(array).to(self.shapes.weight.device) for array in pieces]
@@ -94,8 +100,8 @@ class FilterNetwork(WordEncoder):
         self.slow_experts[f"task-{name}"] = expert.to(self.shapes.weight.device)
         self.labels += labels
 
-    def forward(self, ids: Tensor, shapes: Tensor, firsts: Tensor) -> Vectors:
-        words, _ = self.read(ids, shapes, firsts)
+    def forward(self, ids: Tensor, shapes: Tensor, firsts: Tensor, attention: bool = False) -> Vectors:
+        words, output = self.read(ids, shapes, firsts, output_attentions=attention)
         # Products of two projections need full precision, and each carries half of the 1/sqrt(WIDTH).
         with torch.autocast(words.device.type, enabled=False):
             dropped = self.dropout(words.float())
@@ -103,19 +109,31 @@ class FilterNetwork(WordEncoder):
             slow = torch.cat([expert(dropped) for expert in self.slow_experts.values()], dim=-1)
             by_label = (slow * WIDTH**-0.25).unflatten(-1, (-1, 2 * WIDTH)).transpose(1, 2)
             starts, ends = by_label.chunk(2, dim=-1)
-            return Vectors((left[:, :-1] * right[:, 1:]).sum(-1), starts, ends, words)
+            # Not a sum of products, whose rounding in ONNX Runtime depends on the batch.
+            links = (left[:, :-1, None] @ right[:, 1:, :, None]).flatten(1)
+            return Vectors(links, starts, ends, words, output.attentions or ())
 
     def as_filter(self) -> SpanFilter:
         @torch.inference_mode()
-        def run(sentences: Sequence[Sequence[str]]) -> list[Outputs]:
-            *vectors, _ = self(*self.inputs(self.encode(sentences)))
-            links, starts, ends = (vector.cpu().numpy() for vector in vectors)
-            return [
-                Outputs(links[row, : words - 1], starts[row, :, :words], ends[row, :, :words])
-                for row, words in enumerate(map(len, sentences))
-            ]
+        def run(sentences: Sequence[Sequence[str]]) -> Iterator[tuple[int, Outputs]]:
+            for batch in _of_like_length(sentences):
+                own = [sentences[at] for at in batch]
+                links, starts, ends = (v.cpu().numpy() for v in self(*self.inputs(self.encode(own)))[:3])
+                yield from zip(batch, unpadded(links, starts, ends, own), strict=True)
 
         return SpanFilter(run, tuple(self.labels))
+
+
+def _of_like_length(sentences: Sequence[Sequence[str]]) -> Iterator[list[int]]:
+    """Batches of positions."""
+    batch: list[int] = []
+    for at in sorted(range(len(sentences)), key=lambda at: len(sentences[at])):
+        if batch and (len(batch) + 1) * len(sentences[at]) > BATCH_WORDS:
+            yield batch
+            batch = []
+        batch.append(at)
+    if batch:
+        yield batch
 
 
 def fast_logits(links: Tensor) -> Tensor:

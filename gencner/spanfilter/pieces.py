@@ -65,6 +65,14 @@ class PieceEncoder:
         columns = zip(*map(self._encode_sentence, sentences), strict=True)
         return Pieces(*map(_padded, columns))
 
+    def length(self, words: Sequence[str]) -> int:
+        return sum(len(self._word(word)[0]) for word in words)
+
+    def whole_words(self) -> list[str]:
+        """The words of the vocabulary, which holds the commoner names."""
+        entries = self.tokenizer.decode_batch([[piece] for piece in range(self.tokenizer.get_vocab_size())])
+        return [word for entry in entries if (word := entry.strip()).isalpha() and len(word) > 2]
+
     def _encode_sentence(self, words: Sequence[str]) -> tuple[list[int], list[int], list[int]]:
         encoded = [self._word(word) for word in words]
         # Every word keeps its first pieces even where all of them together would not fit.

@@ -27,31 +27,24 @@ class Outputs(NamedTuple):
     ends: Floats  # [label, word, width]
 
 
+def unpadded(
+    links: Floats, starts: Floats, ends: Floats, sentences: Sequence[Sequence[str]]
+) -> Iterator[Outputs]:
+    for row, words in enumerate(map(len, sentences)):
+        yield Outputs(links[row, : words - 1], starts[row, :, :words], ends[row, :, :words])
+
+
 @dataclass(frozen=True, slots=True)
 class SpanFilter:
-    network: Callable[[Sequence[Sequence[str]]], Iterable[Outputs]]
+    """`network` batches the sentences as suits it, and gives each one's position with its vectors."""
+
+    network: Callable[[Sequence[Sequence[str]]], Iterable[tuple[int, Outputs]]]
     labels: Sequence[str]
-    batch_words: int = 512
 
     def __call__(self, sentences: Sequence[Sequence[str]]) -> list[dict[str, SpanScores]]:
         """For each sentence and label, the spans that score at least MIN_SCORE."""
-        scored = {
-            index: dict(zip(self.labels, score_spans(*outputs), strict=True))
-            for batch in self._batches(sentences)
-            for index, outputs in zip(batch, self.network([sentences[i] for i in batch]), strict=True)
-        }
-        return [scored[index] for index in range(len(sentences))]
-
-    def _batches(self, sentences: Sequence[Sequence[str]]) -> Iterator[list[int]]:
-        """Positions of sentences of like length."""
-        batch: list[int] = []
-        for index in sorted(range(len(sentences)), key=lambda index: len(sentences[index])):
-            if batch and (len(batch) + 1) * len(sentences[index]) > self.batch_words:
-                yield batch
-                batch = []
-            batch.append(index)
-        if batch:
-            yield batch
+        scored = {at: score_spans(*outputs) for at, outputs in self.network(sentences)}
+        return [dict(zip(self.labels, scored[at], strict=True)) for at in range(len(sentences))]
 
 
 def fast_logits(links: Floats) -> NDArray[np.float64]:

@@ -18,8 +18,8 @@ SENTENCES = [window.forms for record in toy.records(40) for window in split_wind
 pytestmark = pytest.mark.skipif(hardware.has_gpu(), reason="int8 is for CPUs")
 
 
-def scores(store, precision, sentences=SENTENCES):
-    scored = Runtime(Store.open(store), precision=precision).filter(sentences)
+def scores(store, precision):
+    scored = Runtime(Store.open(store), precision=precision).filter(SENTENCES)
     return {
         (row, label, span): score
         for row, by_label in enumerate(scored)
@@ -43,8 +43,9 @@ def test_conversion_rounds_the_scores_and_keeps_the_recall(tiny_store):
 
 
 def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
-    together = scores(tiny_store, "auto", [*SENTENCES, ("Yes",), ("word",) * 120])
-    assert scores(tiny_store, "auto", SENTENCES[:1]) == {k: s for k, s in together.items() if k[0] == 0}
+    sentences = [*SENTENCES, ("Yes",), ("No",), ("word",) * 120]
+    span_filter = Runtime(Store.open(tiny_store)).filter
+    assert span_filter(sentences) == [span_filter([words])[0] for words in sentences]
 
 
 def test_once_converted_fast_needs_no_torch(tiny_store):

@@ -20,7 +20,7 @@ from gencner.store.disk import write_atomically, writing_to
 CHECKPOINT_SECONDS = 60.0
 WARM_UP_SHARE = 0.06
 SMALLEST_BATCH = 8
-BATCHES_SORTED_TOGETHER = 8
+BATCHES_SORTED_TOGETHER = 16
 
 Item = TypeVar("Item")
 OnStep = Callable[[int, int, float | None], None]
@@ -59,14 +59,18 @@ class Run:
 
 
 def plan_batches(
-    items: Sequence[Item], length: Callable[[Item], int], schedule: Schedule, seed: int
+    items: Sequence[Item],
+    length: Callable[[Item], int],
+    schedule: Schedule,
+    seed: int,
+    vary: Callable[[Item, random.Random], Item] = lambda item, generator: item,
 ) -> list[list[Item]]:
-    """Every step's batch. Items of like length go together, which halves the padding."""
+    """Every step's batch. Each pass varies the items anew, and puts those of like length together."""
     generator = random.Random(seed)
     size, steps = schedule.batch(len(items)), schedule.steps(len(items))
     batches: list[list[Item]] = []
     while len(batches) < steps:
-        shuffled = generator.sample(items, len(items))
+        shuffled = [vary(item, generator) for item in generator.sample(items, len(items))]
         pool = size * BATCHES_SORTED_TOGETHER
         ordered = [
             i for at in range(0, len(items), pool) for i in sorted(shuffled[at : at + pool], key=length)

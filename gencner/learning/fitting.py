@@ -62,7 +62,7 @@ def is_nested(documents: Sequence[Document]) -> bool:
 
 def trial_bands(dev: DevSet, context: tuple[int, int] | None) -> list[Band]:
     """From narrowest to widest, around the filter's threshold. The last asks about every whole sentence."""
-    centre = _logit(np.array(_fit_filter(dev).threshold))
+    centre = _logit(np.array(fit_filter(dev).threshold))
     edges = [np.round(_sigmoid(centre + np.array([-half, half])), 4).tolist() for half in BAND_HALF_WIDTHS]
     around = [
         OPEN_BAND.model_copy(update={"low": low, "high": high, "context": context}) for low, high in edges
@@ -74,7 +74,7 @@ def calibrate(
     dev: DevSet, trials: Sequence[Band], *, always_ask: bool = False, budget: float = 1.0
 ) -> tuple[Calibration, dict[Mode, float]]:
     """The fitted values, and each mode's F1 with them. `dev` holds the answers for all of the trials."""
-    fast = _fit_filter(dev)
+    fast = fit_filter(dev)
     generate = _fit_threshold(dev, partial(Evidence.by_generator, threshold=_UNSCALED))
     never = Band(low=1, high=1, weight=0, threshold=fast.threshold, share=0, f1=fast.f1)
     fitted = [(fast.merit, never), *(_fit_band(dev, trial) for trial in trials)]
@@ -87,7 +87,7 @@ def calibrate(
     return calibration, {"cascade": band.f1, "generate": generate.f1, "fast": fast.f1}
 
 
-def _fit_filter(dev: DevSet) -> _Fit:
+def fit_filter(dev: DevSet) -> _Fit:
     return _fit_threshold(dev, partial(Evidence.by_filter, threshold=_UNSCALED))
 
 

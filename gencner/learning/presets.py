@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from gencner.errors import InputError
 from gencner.generator.training import GeneratorSettings
+from gencner.spanfilter.keeping import Keeping
 from gencner.spanfilter.training import FilterSettings
 from gencner.training import Schedule
 
@@ -27,12 +28,13 @@ class Preset:
         )
 
 
+_KEEPING = Keeping(temperature=3, rehearsal_passages=256, renamed_share=0.3, rehearsal=5)
 _FILTER = FilterSettings(
     Schedule(batch_size=32, epochs=4, min_steps=400, max_epochs=30),
     encoder_rate=2e-4,
-    rehearsal_passages=256,
     swap_share=0.3,
     lowercase_share=0.1,
+    keeping=_KEEPING,
 )
 PRESETS = {
     "cpu": Preset(
@@ -49,7 +51,7 @@ PRESETS = {
         base_model="Qwen/Qwen3-4B-Base",
         encoder="FacebookAI/roberta-base",
         template="compact",
-        filter=replace(_FILTER, encoder_rate=5e-5, rehearsal_passages=1024),
+        filter=replace(_FILTER, encoder_rate=5e-5, keeping=replace(_KEEPING, rehearsal_passages=1024)),
         generator=GeneratorSettings(
             Schedule(batch_size=16, epochs=2, min_steps=400, max_epochs=10), rate=2e-4, rank=16
         ),

@@ -97,7 +97,7 @@ class Workshop:
 
     def _rehearsal(self, labels: list[str]) -> Sequence[tuple[str, ...]]:
         """The user's sentences, and the base model's too if those are few."""
-        given, passages = self.lesson.rehearsal, self.preset.filter.rehearsal_passages
+        given, passages = self.lesson.rehearsal, self.preset.filter.keeping.rehearsal_passages
         if not labels or len(given) >= passages:
             return given
         self.progress.note("Writing text to rehearse the earlier labels on.")

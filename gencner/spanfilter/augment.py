@@ -36,3 +36,19 @@ class Augmenter:
             words += mention
             position = end
         return Example((*words, *example.words[position:]), tuple(spans))
+
+
+class Renamer:
+    """Puts other names into unlabelled text, so that a few sentences rehearse many of a teacher's answers."""
+
+    def __init__(self, vocabulary: Sequence[str], share: float) -> None:
+        self._vocabulary, self._share = vocabulary, share
+
+    def __call__(self, example: Example, generator: random.Random) -> Example:
+        words = [
+            generator.choice(self._vocabulary).capitalize()
+            if at and word.istitle() and self._vocabulary and generator.random() < self._share
+            else word
+            for at, word in enumerate(example.words)
+        ]
+        return Example(tuple(words), example.spans)

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gencner.spanfilter import network, scoring
-from gencner.spanfilter.training import bernoulli_kl, keep_probability
+from gencner.spanfilter.grids import keep_probability
+from gencner.spanfilter.keeping import bernoulli_kl
 
 
 def plain_softmin(links):

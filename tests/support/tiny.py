@@ -56,14 +56,14 @@ def save_base_model(folder, model_type="llama", seed=0):
     return folder
 
 
-def save_encoder(folder):
+def save_encoder(folder, layers=1):
     torch.manual_seed(0)
     config = AutoConfig.for_model(
         "bert",
         vocab_size=512,
         hidden_size=32,
         intermediate_size=64,
-        num_hidden_layers=1,
+        num_hidden_layers=layers,
         num_attention_heads=2,
     )
     model = AutoModel.from_config(config)
@@ -83,7 +83,7 @@ def preset(filter_steps=150, generator_steps=350):
             schedule=Schedule(16, 0, filter_steps, 1000),
             encoder_rate=3e-3,
             head_rate=1e-2,
-            rehearsal_passages=8,
+            keeping=replace(cpu.filter.keeping, rehearsal_passages=8),
             lowercase_share=0,
         ),
         generator=replace(cpu.generator, schedule=Schedule(16, 0, generator_steps, 1000), rate=5e-3, rank=8),

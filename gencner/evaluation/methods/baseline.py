@@ -93,13 +93,15 @@ class Baseline(Method, Generic[Network]):
     def extract(self, network: Network, texts: Sequence[str]) -> Extraction:
         return Extraction(self._entities(network, texts, [split_windows(text) for text in texts], None), {})
 
-    def batches(self, examples: Sequence[Example], epochs: int, seed: int) -> list[list[Example]]:
+    def batches(
+        self, network: Network, examples: Sequence[Example], epochs: int, seed: int
+    ) -> list[list[Example]]:
         schedule = Schedule(self._settings.batch_size, epochs, min_steps=0, max_epochs=epochs)
-        return plan_batches(examples, lambda example: len(example.words), schedule, seed)
+        return plan_batches(examples, network.pieces_in, schedule, seed)
 
     def _fit(self, network: Network, loss: Loss, examples: Sequence[Example], lesson: Lesson) -> Training:
         """Run every epoch, and go back to the earliest that was best on dev."""
-        batches = self.batches(examples, self._settings.epochs, lesson.seed)
+        batches = self.batches(network, examples, self._settings.epochs, lesson.seed)
         per_epoch = len(batches) // self._settings.epochs
         texts, gold = [d.text for d in lesson.dev], [d.mentions for d in lesson.dev]
         windows = [split_windows(text) for text in texts]

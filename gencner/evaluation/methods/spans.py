@@ -18,8 +18,9 @@ from gencner.evaluation.methods.interface import Bench, Proposals, System
 from gencner.evaluation.spec import SpanBaseline
 from gencner.learning.lesson import Lesson
 from gencner.pretrained import Pretrained
+from gencner.spanfilter.grids import gold_grid, over_spans, sampled, span_grid, span_lengths
+from gencner.spanfilter.keeping import bernoulli_kl
 from gencner.spanfilter.network import WIDTH, FilterNetwork, Vectors, fused_logits, slow_logits
-from gencner.spanfilter.training import bernoulli_kl, gold_grid, keep_probability, span_grid
 from gencner.text.windows import Span
 
 LENGTH_LIMIT = 10
@@ -104,19 +105,19 @@ class SpanMethod(Baseline[SpanNetwork]):
             logits = network.logits(inputs)
             gold = gold_grid(batch, network.labels[distilled:]).to(logits.device)
             kept = self._trained_spans(span_grid(batch).to(logits.device), gold)
-            losses = bce(logits[:, distilled:], gold.float(), reduction="none").mean(dim=1)
-            if teacher and distilled:
-                with torch.no_grad():
-                    targets = teacher.logits(inputs)
-                losses = losses + bernoulli_kl(targets, logits[:, :distilled]).mean(dim=1)
-            return (losses * kept).sum(dim=(1, 2)).mean()
+            loss = over_spans(bce(logits[:, distilled:], gold.float(), reduction="none"), kept)
+            if not (teacher and distilled):
+                return loss
+            with torch.no_grad():
+                targets = teacher.logits(inputs)
+            return loss + over_spans(bernoulli_kl(targets, logits[:, :distilled]), kept)
 
         return loss_of
 
     def propose(self, network: SpanNetwork, sentences: Sequence[Sequence[str]]) -> list[Proposals]:
         logits = network.logits(network.inputs(network.encode(sentences)))
         spans = span_grid([Example(tuple(words), ()) for words in sentences]).to(logits.device)
-        found = (logits >= 0) & (spans & (_lengths(spans) <= self._variant.max_words))[:, None]
+        found = (logits >= 0) & (spans & (span_lengths(spans) <= self._variant.max_words))[:, None]
         proposals: list[dict[str, dict[Span, float]]] = [defaultdict(dict) for _ in sentences]
         # In double precision, because the scores of sure spans still decide their overlaps.
         scores = logits[found].double().sigmoid().tolist()
@@ -130,15 +131,5 @@ class SpanMethod(Baseline[SpanNetwork]):
         return System({"": partial(self.extract, network)}, network if is_shared else None)
 
     def _trained_spans(self, spans: Tensor, gold: Tensor) -> Tensor:
-        """One draw for each span serves every label and both losses. Gold spans are always kept."""
-        lengths = _lengths(spans)
-        spans = spans & (lengths <= self._variant.max_words)
-        if not self._variant.sampling:
-            return spans
-        drawn = torch.rand(spans.shape, device=spans.device) < keep_probability(lengths)
-        return spans & (drawn | gold.any(dim=1))
-
-
-def _lengths(spans: Tensor) -> Tensor:
-    positions = torch.arange(spans.shape[-1], device=spans.device)
-    return positions - positions[:, None] + 1
+        spans = spans & (span_lengths(spans) <= self._variant.max_words)
+        return sampled(spans, gold) if self._variant.sampling else spans

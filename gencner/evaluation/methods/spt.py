@@ -1,13 +1,13 @@
 """SPT: a BIO tagger with pooled attention distillation, confident pseudo-labels and Fisher-guided fusion."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import cross_entropy
 
 from gencner.corpus.examples import Example
 from gencner.evaluation.methods.baseline import WEIGHTS, Loss
@@ -15,6 +15,7 @@ from gencner.evaluation.methods.bio import IGNORED, OUTSIDE, gold_tags
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagging import Tagger, TaggingMethod
 from gencner.evaluation.spec import Spt
+from gencner.spanfilter.spt import fisher_information, fuse, pooled_attention_loss
 
 FISHER = "fisher.safetensors"
 ATTENTION_WEIGHT = 2.0
@@ -68,7 +69,7 @@ class SptMethod(TaggingMethod):
         return network
 
     def loss(self, network: Tagger, teacher: Tagger | None, examples: Sequence[Example]) -> SptLoss:
-        return SptLoss(network, teacher, self.batches(examples, epochs=1, seed=0))
+        return SptLoss(network, teacher, self.batches(network, examples, epochs=1, seed=0))
 
     def conclude(
         self, network: Tagger, loss: Loss, examples: Sequence[Example], previous: Path | None, folder: Path
@@ -86,25 +87,8 @@ class SptMethod(TaggingMethod):
                 alpha if self._alpha is None else self._alpha,
                 gamma if self._gamma is None else self._gamma,
             )
-        fisher = {name: torch.zeros_like(weight) for name, weight in weights.items()}
-        batches = self.batches(examples, epochs=1, seed=0)
-        for batch in batches:
-            gradients = torch.autograd.grad(
-                loss.terms(batch)[0], list(weights.values()), materialize_grads=True
-            )
-            for total, gradient in zip(fisher.values(), gradients, strict=True):
-                total += gradient**2 / len(batches)
-        save_file(fisher, folder / FISHER)
-
-
-def pooled_attention_loss(new: Sequence[Tensor], old: Sequence[Tensor]) -> Tensor:
-    """Each layer's [sentence, head, query, key] is compared after a mean over each of its last three axes."""
-    errors = [
-        mse_loss(now.float().mean(dim=axis), before.float().mean(dim=axis))
-        for now, before in zip(new, old, strict=True)
-        for axis in (1, 2, 3)
-    ]
-    return torch.stack(errors).sum() / len(new)
+        batches = self.batches(network, examples, epochs=1, seed=0)
+        save_file(fisher_information(weights, (loss.terms(batch)[0] for batch in batches)), folder / FISHER)
 
 
 def uncertainty(logits: Tensor) -> Tensor:
@@ -132,22 +116,3 @@ def fusion_schedule(old_labels: int, new_labels: int) -> tuple[float, float]:
     """Alpha and gamma. SPT's own schedules were not to be had, so these are an assumption."""
     classes = old_labels + new_labels + 1
     return 1 - math.sqrt(new_labels / classes), 1 / (1 + math.exp((new_labels - old_labels - 1) / classes))
-
-
-def fuse(
-    weights: Mapping[str, Tensor],
-    old: Mapping[str, Tensor],
-    fisher: Mapping[str, Tensor],
-    alpha: float,
-    gamma: float,
-) -> None:
-    """Move the share `gamma` of the old weights, those with most Fisher information, back by `alpha`."""
-    everything = torch.cat([information.flatten() for information in fisher.values()]).numpy()
-    left_alone = round((1 - gamma) * len(everything))
-    if left_alone == len(everything):
-        return
-    everything.partition(left_alone)
-    for name, information in fisher.items():
-        weight = weights[name].data
-        pull = alpha * (information >= float(everything[left_alone])).to(weight)
-        weight.lerp_(old[name].to(weight), pull)

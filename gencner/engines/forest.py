@@ -101,12 +101,14 @@ class _Step:
         cache = self._forest.remember(layer, torch.stack([key, value], dim=1))
         gathered = cache.index_select(0, self._slots.flatten()).unflatten(0, self._slots.shape)
         keys, values = gathered.permute(2, 0, 3, 1, 4)
-        queries = query.new_zeros(self._visible.shape[0], self._visible.shape[2], *query.shape[1:])
+        trees, _, longest, _ = self._visible.shape
+        queries = query.new_zeros(trees, longest, *query.shape[1:])
         queries[self._places, self._offsets] = query
-        attended = scaled_dot_product_attention(
-            queries.transpose(1, 2), keys, values, self._visible, scale=scale, enable_gqa=True
-        )
-        return attended.transpose(1, 2)[self._places, self._offsets]
+        # CUDA's fast kernels take no mask with grouped heads, so the heads of a group become more queries.
+        grouped = queries.transpose(1, 2).reshape(trees, key.shape[1], -1, query.shape[-1])
+        visible = self._visible.repeat(1, 1, query.shape[1] // key.shape[1], 1)
+        attended = scaled_dot_product_attention(grouped, keys, values, visible, scale=scale)
+        return attended.reshape(trees, query.shape[1], longest, -1)[self._places, :, self._offsets]
 
 
 def _attention(

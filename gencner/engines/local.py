@@ -17,6 +17,7 @@ from gencner.pretrained import Pretrained
 
 FREE_NODES_PER_PASS = 24
 MAX_GUESSED_TOKENS = 6
+PREDICTIONS_AT_ONCE = 256  # each has a score for every token of the vocabulary
 
 
 class LocalEngine:
@@ -93,7 +94,7 @@ class _Decoder:
                 self._guess_ahead(running)
                 self._forest.compute_new_nodes()
                 continue
-            self._advance(ready)
+            self._advance(ready[:PREDICTIONS_AT_ONCE])
             running = [cursor for cursor in running if not _is_finished(cursor)]
         return [Completion(tuple(cursor.tokens), tuple(cursor.logprobs)) for cursor in cursors]
 

@@ -17,6 +17,7 @@ _FLOAT16_STEP = 2**-24  # between its smallest values, where bfloat16 has finer 
 class _PackedLinear(nn.Linear):
     def __init__(self, linear: nn.Linear) -> None:
         nn.Module.__init__(self)
+        self.in_features, self.out_features, self.bias = linear.in_features, linear.out_features, linear.bias
         self._packed = torch.ops.quantized.linear_prepack_fp16(linear.weight, linear.bias)
 
     def forward(self, rows: Tensor) -> Any:

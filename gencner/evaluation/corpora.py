@@ -45,6 +45,8 @@ class DataFolder:
 
     def slices(self, name: str, setting: str, steps: int, sentences: int) -> list[list[int]]:
         path = self._checked(name)
+        if not path.is_file():
+            raise InputError(f"{path} does not exist. Check `slices` in the spec, and --data.")
         try:
             slices: list[list[int]] = json.loads(path.read_bytes())[setting]
             if len(slices) == steps and all(type(p) is int and 0 <= p < sentences for s in slices for p in s):

@@ -67,9 +67,10 @@ def _costs(rows: Sequence[Row]) -> Iterator[str]:
     lines, generated = [], []
     for row in rows:
         if figures := row.figures:
-            scores = (figures.last_offset_f1, figures.last_string_f1)
+            scores = (figures.last_offset_f1, figures.last_string_f1, figures.last_unseen_recall)
             times = (figures.training_seconds, figures.batch_ms, figures.latency_ms)
-            lines.append([row.name, *(f"{f1:.2f}" for f1 in scores), *(f"{time:.1f}" for time in times)])
+            cells = ("" if score is None else f"{score:.2f}" for score in scores)
+            lines.append([row.name, *cells, *(f"{time:.1f}" for time in times)])
             if sequences := figures.usage.get("sequences"):
                 tokens = figures.usage["tokens"]
                 faults = (str(figures.usage.get(fault, 0)) for fault in ("unparsed", "invented"))
@@ -77,10 +78,11 @@ def _costs(rows: Sequence[Row]) -> Iterator[str]:
                 generated.append([row.name, str(sequences), *rates, *faults])
     if lines:
         yield "## The last step, and time"
-        scored = ["micro F1 on offsets", "micro F1 on string sets (PaDeLLM's)"]
+        scored = ["micro F1 on offsets", "micro F1 on string sets (PaDeLLM's)", "recall on unseen mentions"]
         yield table(
             ["method", *scored, "training, s", "ms a sentence, in bulk", "ms a sentence, alone"], lines
         )
+        yield "On a CPU, gencner's filter runs in int8 on ONNX Runtime. The encoder baselines run on torch."
     if generated:
         counted = ["sequences", "tokens a sentence", "tokens a sequence"]
         faulty = ["unparsed answers", "answers with a mention not in the text"]

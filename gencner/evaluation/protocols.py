@@ -34,7 +34,7 @@ def curricula(spec: Spec, data: DataFolder) -> list[Curriculum]:
         replace(step, train=sampled(step.train, spec.sample.train), dev=sampled(step.dev, spec.sample.dev))
         for step in steps
     ]
-    _require_learnable(steps)
+    _require_learnable(steps, test)
     if isinstance(protocol, SpanKlProtocol):
         return [Curriculum(name, [steps[i] for i in order], test) for name, order in protocol.orders.items()]
     return [Curriculum(spec.orders[0], steps, test)]
@@ -165,7 +165,7 @@ def _task_name(labels: Sequence[str], number: int) -> str:
     return labels[0] if is_a_name else f"step-{number}"
 
 
-def _require_learnable(steps: Sequence[Step]) -> None:
+def _require_learnable(steps: Sequence[Step], test: Sequence[Document]) -> None:
     owners = Counter(label for step in steps for label in step.labels)
     if shared := [label for label, tasks in owners.items() if tasks > 1]:
         raise InputError(
@@ -173,9 +173,10 @@ def _require_learnable(steps: Sequence[Step]) -> None:
             "Leave it out of the others' `labels`, or rename it with `map`."
         )
     for step in steps:
-        for part, documents in (("train", step.train), ("dev", step.dev)):
+        tested = [test[at] for at in step.tested]
+        for part, documents in (("train", step.train), ("dev", step.dev), ("test", tested)):
             if not any(_holds(document, step.labels) for document in documents):
                 raise InputError(
                     f"The {len(documents)} {part} sentences of task {step.task} hold none of its labels. "
-                    "Use more data, or a larger [sample]."
+                    "Rename its labels with `map`, or use more data or a larger [sample]."
                 )

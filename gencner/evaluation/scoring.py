@@ -92,4 +92,24 @@ def by_strings(steps: Sequence[Step], test: Sequence[Document], predicted: Predi
     return by_offsets(steps, gold, [at_first_place(d.text, p) for d, p in zip(test, predicted, strict=False)])
 
 
-MEASURES = {"offsets": by_offsets, "filtered": by_offsets_filtered, "strings": by_strings}
+def by_unseen(steps: Sequence[Step], test: Sequence[Document], predicted: Predictions) -> dict[str, Counts]:
+    """Exact offsets, for the strings that never had their label in train, whatever their case."""
+
+    def named(document: Document, mention: Mention) -> tuple[str, str]:
+        return document.text[mention.start : mention.end].casefold(), mention.label
+
+    seen = {named(d, m) for step in steps for d in step.train for m in d.mentions if m.label in step.labels}
+
+    def unseen(document: Document, mentions: Sequence[Mention]) -> tuple[Mention, ...]:
+        return tuple(mention for mention in mentions if named(document, mention) not in seen)
+
+    gold = [Document(d.text, unseen(d, d.mentions)) for d in test]
+    return by_offsets(steps, gold, [unseen(d, p) for d, p in zip(test, predicted, strict=False)])
+
+
+MEASURES = {
+    "offsets": by_offsets,
+    "filtered": by_offsets_filtered,
+    "strings": by_strings,
+    "unseen": by_unseen,
+}

@@ -27,7 +27,7 @@ _MERGED_TABLES = ("protocol", "defaults")
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Files(_Table):
@@ -83,6 +83,8 @@ class Sample(_Table):
 
 
 class Product(_Table):
+    """The epochs are as for `learn`. `dev_sentences` is the most that a task is fitted on."""
+
     kind: Literal["gencner"]
     modes: Annotated[tuple[Mode, ...], Field(min_length=1)] = MODES
     preset: str | None = None
@@ -90,6 +92,9 @@ class Product(_Table):
     encoder: str | None = None
     encoder_rate: PositiveFloat | None = None
     template: Literal["compact", "padellm"] | None = None
+    filter_epochs: PositiveFloat | None = None
+    generator_epochs: PositiveFloat | None = None
+    dev_sentences: PositiveInt | None = None
 
 
 class EncoderBaseline(_Table):
@@ -173,11 +178,15 @@ class Spec(_Table):
 
     @model_validator(mode="after")
     def _is_fair(self) -> Self:
-        sources = {
-            source for files in self.files for source in (files.train, files.dev, files.test) if source
-        }
+        sources = {s for files in self.files for s in (files.train, files.dev, files.test) if s}
+        if isinstance(self.protocol, FgPgProtocol):
+            sources.add(self.protocol.slices or "the published slices")
         if self.published and (self.sample != Sample() or not sources <= set(self.sha256)):
-            raise ValueError("[published] needs the same data: no [sample], and a [sha256] for every file")
+            raise ValueError(
+                "[published] needs the same data: no [sample], given slices, and a [sha256] for every file"
+            )
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("`seeds` holds a seed twice")
         has_upper_bound = any(method.kind == "upper-bound" for method in self.methods.values())
         if has_upper_bound and len({(files.train, files.dev, files.map) for files in self.files}) > 1:
             raise ValueError("the upper bound needs every task labelled in the same train and dev files")

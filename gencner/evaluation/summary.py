@@ -9,9 +9,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gencner.evaluation.measures import Headline, StepCounts, backward_interference, headlines
-from gencner.evaluation.results import OutputFolder, RunResult, SpanGroup
+from gencner.evaluation.results import Outcome, OutputFolder, RunResult, SpanGroup
 from gencner.evaluation.spec import Spec
 from gencner.metrics import Counts
+
+_Conditions = tuple[str, int, str | None]
 
 
 class Spread(BaseModel):
@@ -41,6 +43,7 @@ class Figures(BaseModel):
     gap_by_step: list[float] | None
     last_offset_f1: float
     last_string_f1: float
+    last_unseen_recall: float | None
     training_seconds: float
     batch_ms: float
     latency_ms: float
@@ -85,7 +88,7 @@ def stored_runs(spec: Spec, output: OutputFolder) -> dict[str, list[RunResult]]:
 
 def summarise(spec: Spec, runs: dict[str, list[RunResult]]) -> Summary:
     upper_bounds = {
-        (run.order, run.seed): run
+        _conditions(run): run
         for name, method in reversed(spec.methods.items())
         for run in runs[name]
         if method.kind == "upper-bound" and run.is_finished
@@ -108,7 +111,12 @@ def summarise(spec: Spec, runs: dict[str, list[RunResult]]) -> Summary:
     )
 
 
-def _row(spec: Spec, runs: list[RunResult], mode: str, upper_bounds: dict[tuple[str, int], RunResult]) -> Row:
+def _conditions(run: RunResult) -> _Conditions:
+    """What a run must share with an upper bound for their gap to measure continual learning."""
+    return run.order, run.seed, run.settings.get("encoder")
+
+
+def _row(spec: Spec, runs: list[RunResult], mode: str, upper_bounds: dict[_Conditions, RunResult]) -> Row:
     finished = [run for run in runs if run.is_finished]
     shown = finished or [max(runs, key=lambda run: len(run.steps))]
     method, both = runs[0].method, headlines(spec.protocol)
@@ -145,7 +153,7 @@ def _figures(
     runs: Sequence[RunResult],
     mode: str,
     both: Sequence[Headline],
-    upper_bounds: dict[tuple[str, int], RunResult],
+    upper_bounds: dict[_Conditions, RunResult],
 ) -> Figures:
     last = [run.steps[-1].outcomes[mode] for run in runs]
     gaps = [
@@ -154,7 +162,7 @@ def _figures(
             for own, best in zip(_scores(run, mode, both[0]), _scores(bound, "", both[0]), strict=True)
         ]
         for run in runs
-        if (bound := upper_bounds.get((run.order, run.seed))) and bound is not run
+        if (bound := upper_bounds.get(_conditions(run))) and bound is not run
     ]
     usage: Counter[str] = Counter()
     for outcome in last:
@@ -166,12 +174,20 @@ def _figures(
         gap_by_step=_means(gaps) if gaps else None,
         last_offset_f1=_mean(_counts(run, mode, "offsets")[-1].micro() for run in runs),
         last_string_f1=_mean(_counts(run, mode, "strings")[-1].micro() for run in runs),
+        # The upper bound has seen mentions that the others have not.
+        last_unseen_recall=None if runs[0].settings.get("kind") == "upper-bound" else _unseen_recall(last),
         training_seconds=_mean(sum(step.training.seconds for step in run.steps) for run in runs),
         batch_ms=_mean(1000 * outcome.seconds / outcome.documents for outcome in last),
         latency_ms=_mean(outcome.latency_ms or 0 for outcome in last),
         documents=sum(outcome.documents for outcome in last),
         usage=dict(usage),
     )
+
+
+def _unseen_recall(outcomes: Sequence[Outcome]) -> float | None:
+    counts = (Counts(*own) for outcome in outcomes for own in outcome.counts.get("unseen", {}).values())
+    total = sum(counts, Counts())
+    return round(total.recall, 2) if total.gold else None
 
 
 def _counts(run: RunResult, mode: str, measure: str) -> list[StepCounts]:

@@ -13,7 +13,14 @@ from gencner.evaluation.curriculum import Step
 from gencner.evaluation.measures import StepCounts, backward_interference, headlines
 from gencner.evaluation.methods.baseline import selection_score
 from gencner.evaluation.methods.bio import read_spans
-from gencner.evaluation.scoring import Tokens, by_offsets, by_offsets_filtered, by_strings, is_tokenised
+from gencner.evaluation.scoring import (
+    Tokens,
+    by_offsets,
+    by_offsets_filtered,
+    by_strings,
+    by_unseen,
+    is_tokenised,
+)
 from gencner.evaluation.spec import FgPgProtocol, SpanKlProtocol
 from gencner.metrics import Counts, Scores
 
@@ -83,6 +90,13 @@ def test_string_sets_forgive_a_wrong_place_and_a_missed_repeat():
     predicted = [[Mention(17, 21, "a")]]
     assert by_offsets([step("a", 1)], test, predicted) == {"a": Counts(0, 1, 2)}
     assert by_strings([step("a", 1)], test, predicted) == {"a": Counts(1, 1, 1)}
+
+
+def test_a_mention_is_unseen_unless_its_task_trained_on_it_with_its_label():
+    train = [Document("LUND Oslo", (Mention(0, 4, "a"), Mention(5, 9, "later")))]
+    test = [Document("Lund Oslo Cork", tuple(Mention(at, at + 4, "a") for at in (0, 5, 10)))]
+    steps = [Step("task", ("a",), train, [], range(1))]
+    assert by_unseen(steps, test, [test[0].mentions[:2]]) == {"a": Counts(1, 1, 2)}
 
 
 def test_the_filter_test_drops_sentences_without_a_label_learned_so_far():

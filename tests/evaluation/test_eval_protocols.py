@@ -154,6 +154,8 @@ def test_a_task_without_a_dev_file_holds_out_a_part_of_train(build):
     [
         (FG_PG | {"setting": "FG-1-PG-2"}, {}, "does not divide the 4 labels"),
         (FG_PG | {"slices": "dev.jsonl"}, {}, "holds 3 lists"),
+        (FG_PG | {"slices": "gone.json"}, {}, "gone.json does not exist"),
+        (FG_PG, {"sample": {"test": 1}}, "1 test sentences of task .* hold none of its labels"),
         (FG_PG | {"test": "gone.txt"}, {}, "does not exist"),
         (FG_PG, {"sha256": {"dev.jsonl": "00"}}, "not the file that the spec was written for"),
         (FG_PG, {"sample": {"dev": 1}}, "hold none of its labels"),
@@ -186,10 +188,19 @@ def test_the_shipped_specs_are_valid_and_cover_the_benchmarks():
         ("[defaults]\nepoch = 1", "must be a table with some of"),
         ("[protocol.orders]\nperm0 = [0, 0]", "must hold each of 0 to 7 once"),
         ("[sample]\ntest = 9\n[published]\nX = { figures = [1], source = 'y' }", "needs the same data"),
+        ("seeds = [1, 1]", "a seed twice"),
+        ("[defaults]\nrate = inf", "finite number"),
         ("title =", "is not TOML"),
     ],
 )
 def test_a_faulty_spec_is_refused_with_the_reason(tmp_path, addition, message):
     (tmp_path / "spec.toml").write_text(f"extends = '{SPECS / 'fewnerd-16k.toml'}'\n{addition}")
     with pytest.raises(InputError, match=message):
+        read_spec(tmp_path / "spec.toml")
+
+
+def test_published_figures_need_the_published_slices(tmp_path):
+    published = (SPECS / "conll-fg1-pg1.toml").read_text()
+    (tmp_path / "spec.toml").write_text(published.replace('slices = "conll2003/slices.json"', ""))
+    with pytest.raises(InputError, match="given slices"):
         read_spec(tmp_path / "spec.toml")

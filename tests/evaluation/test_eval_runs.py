@@ -15,6 +15,7 @@ from gencner.cli import app
 from gencner.evaluation.methods.spans import SpanMethod
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.presets import PRESETS
+from gencner.spanfilter.keeping import Keeping
 from support import tiny, toy
 
 SPEC = """
@@ -65,9 +66,7 @@ class Bench:
         ]
         preset = tiny.preset(100, generator_steps)
         with (
-            mock.patch.dict(
-                PRESETS, cpu=replace(preset, filter=replace(preset.filter, rehearsal_passages=0))
-            ),
+            mock.patch.dict(PRESETS, cpu=replace(preset, filter=replace(preset.filter, keeping=Keeping()))),
             mock.patch("gencner.evaluation.methods.baseline.HEAD_RATE", 1e-2),
             mock.patch("gencner.evaluation.runner.LATENCY_DOCUMENTS", 2),
         ):

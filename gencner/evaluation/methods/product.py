@@ -9,8 +9,10 @@ from typing import Any
 
 from gencner.engines.local import LocalEngine
 from gencner.entities import Mode
+from gencner.errors import InputError
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.methods.metered import MeteredEngine
+from gencner.evaluation.protocols import sampled
 from gencner.evaluation.results import Training, digest
 from gencner.evaluation.spec import Product
 from gencner.generator.prompts import read_template
@@ -32,7 +34,10 @@ class ProductMethod(Method):
     def __init__(self, settings: Product, bench: Bench) -> None:
         self._modes, self._bench = settings.modes, bench
         self._preset_name = settings.preset or DEFAULT_PRESET
-        preset = preset_named(self._preset_name)
+        self._dev_sentences = settings.dev_sentences
+        preset = preset_named(self._preset_name).with_epochs(
+            filter=settings.filter_epochs, generator=settings.generator_epochs
+        )
         self._preset = replace(
             preset,
             base_model=settings.base_model or preset.base_model,
@@ -44,10 +49,13 @@ class ProductMethod(Method):
         self._encoder, self._encoder_name = bench.find(self._preset.encoder)
 
     def settings(self) -> dict[str, Any]:
-        return asdict(replace(self._preset, base_model=self._base_model_name, encoder=self._encoder_name))
+        named = replace(self._preset, base_model=self._base_model_name, encoder=self._encoder_name)
+        return asdict(named) | {"dev_sentences": self._dev_sentences}
 
     def prepare(self, lessons: Sequence[Lesson]) -> None:
         """While another process trains the adapter that is needed now, train a later one."""
+        for lesson in lessons:
+            self._with_sampled_dev(lesson)
         for lesson in lessons[1:]:
             if self._ensure_adapter(lessons[0], wait=False):
                 return
@@ -60,11 +68,14 @@ class ProductMethod(Method):
 
     def learn(self, lessons: Sequence[Lesson], previous: Path | None, folder: Path) -> Training:
         lesson, workspace, root = lessons[-1], self._bench.workspace, folder / "store"
-        if previous and not (root / MANIFEST).exists():
+        # A stopped attempt is resumed, unless it came so far as to commit the task.
+        is_begun = (root / MANIFEST).exists()
+        if previous and (not is_begun or lesson.labels[0] in Store.open(root).manifest.labels):
             shutil.rmtree(root, ignore_errors=True)
             Store.open(previous / "store").copy_to(root)
         store, name = Store.open_or_create(root), self._adapter_name(lesson)
         adapter = workspace.root / name / "adapter"
+        lesson = self._with_sampled_dev(lesson)
         report = teach(
             store, self._models(store), self._preset, lesson, Gates(), self._bench.progress, adapter
         )
@@ -91,6 +102,12 @@ class ProductMethod(Method):
         tasks = {task.name: task.labels for task in store.manifest.tasks}
         network = FilterNetwork.load(self._encoder, store.verified(store.manifest.filter), tasks)
         return System({mode: partial(extract, mode) for mode in self._modes}, network)
+
+    def _with_sampled_dev(self, lesson: Lesson) -> Lesson:
+        dev = sampled(lesson.dev, self._dev_sentences)
+        if not any(document.mentions for document in dev):
+            raise InputError(f"The {len(dev)} dev_sentences of {lesson.task} hold no mention. Allow more.")
+        return replace(lesson, dev=dev)
 
     def _models(self, store: Store) -> Models:
         models = settle_models(store, self._preset_name, self._preset.base_model, self._preset.encoder)

@@ -19,6 +19,7 @@ from eval.speed.scaling import scaling
 from eval.speed.setting import Setting
 from eval.speed.tasks import tasks
 from gencner import GencnerError, hardware
+from gencner.engines import check_engine_name
 
 SECTIONS: dict[str, Callable[[Setting], Section]] = {
     "starter": partial(throughput, store_name="starter"),
@@ -30,6 +31,7 @@ SECTIONS: dict[str, Callable[[Setting], Section]] = {
     "latency": latency,
     "tasks": tasks,
 }
+STORES = {"conll": "conll", "packing": "conll", "budget": "conll", "latency": "conll", "tasks": "fewnerd"}
 
 
 def main(
@@ -43,7 +45,8 @@ def main(
     base_model: Annotated[str | None, typer.Option(help="For the stores that are learned.")] = None,
     encoder: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     bert: str = "dslim/bert-base-NER",
-    train_sentences: Annotated[int, typer.Option(min=1, help="For each task that is learned.")] = 3200,
+    train_sentences: Annotated[int, typer.Option(min=1, help="For the CoNLL store.")] = 3200,
+    task_sentences: Annotated[int, typer.Option(min=1, help="For each task of the eight.")] = 500,
     sentences: Annotated[int, typer.Option(min=1, help="For throughput.")] = 1000,
     generated: Annotated[int, typer.Option(min=1, help="Sentences where `generate` is timed.")] = 200,
     alone: Annotated[int, typer.Option(min=1, help="Sentences for latency.")] = 200,
@@ -53,14 +56,17 @@ def main(
     names = only.split(",")
     if unknown := set(names) - SECTIONS.keys():
         raise typer.BadParameter(f"There is no section {min(unknown)!r}. Use some of: {', '.join(SECTIONS)}.")
-    sizes = (train_sentences, sentences, generated, alone, repeats)
+    check_engine_name(engine)
+    sizes = (train_sentences, task_sentences, sentences, generated, alone, repeats)
     setting = Setting(data, work, output, engine, base_model, encoder, bert, *sizes)
     processor = torch.cuda.get_device_name() if hardware.has_gpu() else f"{platform.machine()} CPU"
     conditions = (
         f"{processor}, {hardware.threads()} threads, torch {torch.__version__}, engine {engine}, "
-        f"--repeats {repeats}, --train-sentences {train_sentences}."
+        f"--repeats {repeats}, --train-sentences {train_sentences}, --task-sentences {task_sentences}."
     )
     output.mkdir(parents=True, exist_ok=True)
+    for store in dict.fromkeys(STORES[name] for name in names if name in STORES):
+        setting.store(store)  # before an engine takes the GPU's memory
     for name in names:
         markdown = f"{SECTIONS[name](setting).markdown()}\n\n{conditions}\n"
         (output / f"{name}.md").write_text(markdown, encoding="utf-8")
@@ -70,5 +76,5 @@ def main(
 if __name__ == "__main__":
     try:
         typer.run(main)
-    except GencnerError as error:
+    except (GencnerError, OSError) as error:
         sys.exit(f"error: {error}")

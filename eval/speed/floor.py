@@ -34,14 +34,15 @@ class NodeCounter(RelayEngine):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
+        self.predictions: set[object] = set()
         self.trees: dict[object, Tree] = defaultdict(Tree)
 
     def relay(self, complete: Complete, requests: Sequence[Request]) -> list[Completion]:
         completions = complete(requests)
         for request, completion in zip(requests, completions, strict=True):
-            self.trees[request.adapter, request.text].add(
-                request.text + request.branch + completion.tokens[:-1]
-            )
+            root = request.adapter, request.text
+            last = self.trees[root].add(request.text + request.branch + completion.tokens[:-1])
+            self.predictions.update((root, last, step) for step in range(len(completion.tokens)))
         return completions
 
 
@@ -49,7 +50,7 @@ def floor(setting: Setting) -> Section:
     store, documents = setting.store("starter"), setting.sample("conll2003", "test", setting.generated)
     assert store.manifest.models
     encoder = WordEncoder(locate(store.manifest.models.encoder, store.root))
-    base_model = skeleton(locate(store.manifest.models.base_model, store.root)).base_model
+    base_model = skeleton(locate(store.manifest.models.base_model, store.root))
     pieces = sum(encoder.encode([w.forms]).ids.size for d in documents for w in split_windows(d.text))
     int8_rate, float_rate = _int8_rate(), _float_rate()
     engine, rows = setting.pipeline(store).runtime.generator.engine, []
@@ -58,7 +59,9 @@ def floor(setting: Setting) -> Section:
         tagger = tagger_of(Pipeline(Runtime(store, counter)), Options(mode))
         (timing,) = race({mode: tagger}, documents, (), repeats=1).values()
         filtering = 0 if mode == "generate" else pieces * _operations(encoder) / int8_rate
-        generating = sum(map(len, counter.trees.values())) * _operations(base_model) / float_rate
+        layers = sum(map(len, counter.trees.values())) * _operations(base_model.base_model)
+        output = len(counter.predictions) * _operations(base_model.get_output_embeddings())
+        generating = (layers + output) / float_rate
         least = (filtering + generating) / len(documents)
         rows.append(
             [
@@ -70,8 +73,8 @@ def floor(setting: Setting) -> Section:
         )
     return Section(
         "The arithmetic floor",
-        f"The starter on {len(documents):,} CoNLL-2003 test sentences. The floor is the linear layers' "
-        f"operations over this machine's best rate: {int8_rate / 1e9:.0f} billion a second in int8, "
+        f"The starter on {len(documents):,} CoNLL-2003 test sentences, once. The floor is the linear "
+        f"layers' operations over this machine's best rate: {int8_rate / 1e9:.0f} billion a second in int8, "
         f"and {float_rate / 1e9:.0f} in float32.",
         ["mode", "floor, ms a sentence", "measured", "times the floor"],
         rows,

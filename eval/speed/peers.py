@@ -1,6 +1,7 @@
 """Throughput against a BERT tagger and spaCy, and what the speed-ups cost in F1."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
@@ -12,13 +13,16 @@ from eval.speed.setting import Setting
 from eval.speed.timing import Tagger, race, tagger_of
 from gencner.cascade import band_within
 from gencner.corpus.documents import Document, Mention
-from gencner.pipeline import Options
+from gencner.entities import Mode
+from gencner.pipeline import Options, Pipeline
+from gencner.runtime import Runtime
 from gencner.store.store import Store
 
-BATCH_SIZES = (8, 16, 32, 64)
-TUNING_SENTENCES = 128
+BATCH_SIZES = (8, 16, 32)
+TUNING_SENTENCES = 384
 SPACY_MODEL = "en_core_web_sm"
 LEAST_GAIN = 0.5
+FILTERED_MODES: tuple[Mode, ...] = ("fast", "cascade")
 
 _BERT_LABELS = {"PER": "person", "LOC": "location", "ORG": "organization", "MISC": "misc"}
 _SPACY_LABELS = {
@@ -32,27 +36,25 @@ _SPACY_LABELS = {
 
 def throughput(setting: Setting, store_name: str) -> Section:
     store, documents = setting.store(store_name), setting.sample("conll2003", "test", setting.sentences)
-    default, plain = setting.pipeline(store), setting.pipeline(store, "float32")
-    batch_size, bert = _best_bert(setting.bert, documents[:TUNING_SENTENCES])
+    default, labels = setting.pipeline(store), store.manifest.labels
+    batch_size, bert = _best_bert(setting.bert, tuple(documents[:TUNING_SENTENCES]))
     bert_name = f"{setting.bert}, batches of {batch_size}"
-    budget = _least_budget(store)
-    thrifty = f"`cascade --budget {budget:g}`"
     taggers = {
         "`fast`": tagger_of(default, Options("fast")),
-        "`cascade`": tagger_of(default, Options("cascade")),
-        thrifty: tagger_of(default, Options("cascade", budget=budget)),
-        "`fast`, float32": tagger_of(plain, Options("fast")),
-        "`cascade`, float32": tagger_of(plain, Options("cascade")),
+        **(cascades := default_and_thrifty(default)),
         bert_name: bert,
         **_spacy(),
     }
-    timed = race(taggers, documents, store.manifest.labels, setting.repeats)
+    timed = race(taggers, documents, labels, setting.repeats)
+    plain = Pipeline(Runtime(store, "local", "float32"))
+    unrounded = {f"`{mode}`, float32": tagger_of(plain, Options(mode)) for mode in FILTERED_MODES}
+    timed |= race(unrounded, documents, labels, repeats=1)
     fast, peer = timed["`fast`"], timed[bert_name]
-    lost = max(timed[f"{mode}, float32"].f1 - timed[mode].f1 for mode in ("`fast`", "`cascade`"))
+    lost = max(timed[f"`{mode}`, float32"].f1 - timed[f"`{mode}`"].f1 for mode in FILTERED_MODES)
     return Section(
         f"Throughput, with the {store_name} store",
-        f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(store.manifest.labels)}. "
-        f"The budget is the least that gained {LEAST_GAIN} F1 on the store's own dev sets.",
+        f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(labels)}. "
+        f"The budget is the least that gained {LEAST_GAIN} F1 on the store's own dev sets, or else 1.",
         ["system", "sentences a second", "F1"],
         [[name, *timing.cells()] for name, timing in timed.items()],
         [
@@ -63,12 +65,20 @@ def throughput(setting: Setting, store_name: str) -> Section:
                     2,
                     counts=timed[name].f1 - fast.f1 >= LEAST_GAIN,
                 )
-                for name in ("`cascade`", thrifty)
+                for name in cascades
             ),
             Target("`fast` over BERT", fast.rate / peer.rate, 10),
             Target("F1 lost against float32", lost, 0.3, at_most=True),
         ],
     )
+
+
+def default_and_thrifty(pipeline: Pipeline) -> dict[str, Tagger]:
+    budget = _least_budget(pipeline.runtime.store)
+    return {
+        "`cascade`": tagger_of(pipeline, Options("cascade")),
+        f"`cascade --budget {budget:g}`": tagger_of(pipeline, Options("cascade", budget=budget)),
+    }
 
 
 def _least_budget(store: Store) -> float:
@@ -81,15 +91,17 @@ def _least_budget(store: Store) -> float:
     return min((share for share in shares if gain(share) >= LEAST_GAIN), default=1.0)
 
 
-def _best_bert(model: str, documents: Sequence[Document]) -> tuple[int, Tagger]:
+@cache
+def _best_bert(model: str, documents: tuple[Document, ...]) -> tuple[int, Tagger]:
     tagger: Any = transformers_pipeline("token-classification", model, aggregation_strategy="first")
 
     def in_batches(size: int) -> Tagger:
         def tag(texts: Sequence[str]) -> list[list[Mention]]:
-            ordered = sorted(texts, key=len)
+            tokens = dict(zip(texts, map(len, tagger.tokenizer(list(texts))["input_ids"]), strict=True))
+            ordered = sorted(texts, key=tokens.__getitem__)
             found = dict(zip(ordered, tagger(ordered, batch_size=size), strict=True))
             return [
-                [Mention(e["start"], e["end"], _BERT_LABELS[e["entity_group"]]) for e in found[text]]
+                [Mention(e["start"], e["end"], _BERT_LABELS.get(e["entity_group"], "")) for e in found[text]]
                 for text in texts
             ]
 

@@ -2,21 +2,25 @@
 
 import json
 import os
-import subprocess
 import sys
 import time
-from collections.abc import Sequence
+import timeit
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import cycle, islice
-from statistics import median_low
-from tempfile import NamedTemporaryFile
+from functools import partial
+from statistics import median
+from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import NamedTuple
 
 import psutil
 
+from eval.speed.peers import FILTERED_MODES
 from eval.speed.report import Section, Target
 from eval.speed.setting import Setting
+from eval.speed.timing import WARM_UP_SENTENCES, tagger_of
+from gencner import GencnerError
 from gencner.entities import MODES, Mode
+from gencner.pipeline import Options
 
 FLAT_MEMORY = 1.1
 
@@ -27,46 +31,37 @@ class _Run(NamedTuple):
 
 
 def scaling(setting: Setting) -> Section:
-    texts = [document.text for document in setting.sample("conll2003", "test", setting.sentences)]
-    tenfold = list(islice(cycle(texts), 10 * len(texts)))
-    _extract(setting, "fast", texts[:1])  # which converts the filter
-    runs = {
-        **{f"`{mode}`, one sentence": _extract(setting, mode, texts[:1]) for mode in MODES},
-        **{
-            f"`{m}`, {setting.generated} sentences": _extract(setting, m, texts[: setting.generated])
-            for m in MODES
-        },
-    }
-    start, targets = runs["`fast`, one sentence"].seconds, []
-    for shape, arrange in (("documents", list), ("one document", lambda each: ["\n\n".join(each)])):
-        small, large = (_median_run(setting, arrange(each)) for each in (texts, tenfold))
-        runs |= {f"`fast`, {len(texts):,} as {shape}": small, f"`fast`, {len(tenfold):,} as {shape}": large}
-        slower = (large.seconds - start) / (small.seconds - start)
-        targets.append(Target(f"time after the start, ten times as {shape}", slower, 11, at_most=True))
-        if shape == "documents":
-            targets.append(
-                Target(
-                    "memory, ten times as documents",
-                    large.megabytes / small.megabytes,
-                    FLAT_MEMORY,
-                    at_most=True,
-                )
-            )
+    _extract(setting, "fast", ["A first run converts the filter."])
+    runs = {f"`{mode}`, one sentence": _extract(setting, mode, ["Lena visited Cork."]) for mode in MODES}
+    targets = []
+    for mode, size in zip(FILTERED_MODES, (setting.sentences, setting.generated), strict=True):
+        texts = [document.text for document in setting.sample("conll2003", "test", size)]
+        small, large = (_extract(setting, mode, copies * texts) for copies in (1, 10))
+        runs |= {f"`{mode}`, {size:,} sentences": small, f"`{mode}`, {10 * size:,} sentences": large}
+        grown = large.megabytes / small.megabytes
+        targets.append(Target(f"`{mode}` memory, ten times the documents", grown, FLAT_MEMORY, at_most=True))
+        targets += _tenfold_times(setting, mode, texts)
     return Section(
         "Start-up, memory and larger inputs",
-        "`gencner extract` with the starter, in a new process each time. The larger inputs are repeated.",
+        "The starter. Each run is `gencner extract` in a new process, and the targets for time are measured "
+        "after the start. A larger input repeats the smaller one's CoNLL-2003 test sentences.",
         ["run", "seconds", "peak MB"],
         [[name, f"{run.seconds:.1f}", f"{run.megabytes:.0f}"] for name, run in runs.items()],
         targets,
     )
 
 
-def _median_run(setting: Setting, texts: Sequence[str]) -> _Run:
-    return median_low(_extract(setting, "fast", texts) for _ in range(setting.repeats))
+def _tenfold_times(setting: Setting, mode: Mode, texts: list[str]) -> Iterator[Target]:
+    tagger = tagger_of(setting.pipeline(setting.store("starter")), Options(mode))
+    tagger(texts[:WARM_UP_SENTENCES])
+    for shape, arrange in (("documents", list), ("one document", lambda each: ["\n\n".join(each)])):
+        small = median(timeit.repeat(partial(tagger, arrange(texts)), number=1, repeat=3))
+        large = timeit.timeit(partial(tagger, arrange(10 * texts)), number=1)
+        yield Target(f"`{mode}` time, ten times as {shape}", large / small, 11, at_most=True)
 
 
 def _extract(setting: Setting, mode: Mode, texts: Sequence[str]) -> _Run:
-    with NamedTemporaryFile("w", suffix=".jsonl") as file:
+    with NamedTemporaryFile("w", suffix=".jsonl") as file, TemporaryFile("w+") as messages:
         file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
         file.flush()
         options = [
@@ -81,12 +76,13 @@ def _extract(setting: Setting, mode: Mode, texts: Sequence[str]) -> _Run:
         ]
         command = [sys.executable, "-m", "gencner", "extract", file.name, *options]
         started, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stderr=subprocess.DEVNULL)
+        process = psutil.Popen(command, stderr=messages)
         # A child's own record of its peak starts from this process's, so it is watched from outside.
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
         if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
+            messages.seek(0)
+            raise GencnerError(f"`gencner extract` failed, and said:\n{messages.read()}")
         return _Run(time.perf_counter() - started, peak / 1e6)

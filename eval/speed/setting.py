@@ -1,6 +1,7 @@
 """The benchmark's sentences and stores. A store is learned when a section first needs it, and kept."""
 
 import random
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,10 +10,9 @@ from pathlib import Path
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
 from gencner.corpus.reading import read_labelled
-from gencner.entities import Precision
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.product import ProductMethod
-from gencner.evaluation.results import digest
+from gencner.evaluation.results import Training, digest
 from gencner.evaluation.spec import Product
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.lesson import Lesson
@@ -25,6 +25,7 @@ CONLL_LABELS = ("person", "location", "organization", "misc")
 FEWNERD_TYPES = ("person", "location", "organization", "other", "product", "building", "art", "event")
 DEV_SENTENCES = 500
 
+_BRIEFLY = {"filter_epochs": 3, "generator_epochs": 1, "dev_sentences": 300}
 _LABEL_MAPS = {
     "conll2003": "organisation=organization",
     "fewnerd-16k": ",".join(f"{coarse}-*={coarse}" for coarse in FEWNERD_TYPES),
@@ -43,6 +44,7 @@ class Setting:
     encoder: str | None
     bert: str
     train_sentences: int
+    task_sentences: int
     sentences: int
     generated: int
     alone: int
@@ -60,44 +62,63 @@ class Setting:
         ).documents
         return random.Random(0).sample(documents, len(documents))[:size]
 
-    def pipeline(self, store: Store, precision: Precision = "auto") -> Pipeline:
-        """Stores on one base model share an engine, since a GPU has room for one vLLM."""
-        if precision != "auto":
-            return Pipeline(Runtime(store, self.engine, precision))
-        runtime = self._runtimes[-1].for_version(store) if self._runtimes else Runtime(store, self.engine)
-        self._runtimes[:] = [runtime]
+    def pipeline(self, store: Store) -> Pipeline:
+        """One engine runs at a time, since a GPU has room for one vLLM."""
+        runtime = Runtime(store, self.engine)
+        if self._runtimes:
+            previous = self._runtimes.pop()
+            runtime = previous.for_version(store)
+            if previous.store.manifest.models != store.manifest.models:
+                previous.release()
+        self._runtimes.append(runtime)
         return Pipeline(runtime)
 
     def conll_lesson(self) -> Lesson:
-        return self._lesson("conll2003", "conll", CONLL_LABELS)
+        return self._lesson("conll2003", "conll", CONLL_LABELS, self.train_sentences)
 
     def store(self, name: str) -> Store:
+        product = Product(kind="gencner", base_model=self.base_model, encoder=self.encoder)
         match name:
             case "conll":
-                return self._learned([self.conll_lesson()])
+                return self._learned(product, [self.conll_lesson()], None)
             case "fewnerd":
-                return self._learned([self._lesson("fewnerd-16k", kind, (kind,)) for kind in FEWNERD_TYPES])
+                return self._one_task_for_each_type(product)
         return Store.open()
 
-    def _lesson(self, corpus: str, task: str, labels: tuple[str, ...]) -> Lesson:
-        train = self.sample(corpus, "train", self.train_sentences)
-        dev = self.sample(corpus, "dev", DEV_SENTENCES)
+    def _one_task_for_each_type(self, product: Product) -> Store:
+        """On the default models the starter supplies its three."""
+        starter = None if self.base_model or self.encoder else Store.open()
+        lessons = [
+            self._lesson("fewnerd-16k", kind, (kind,), self.task_sentences)
+            for kind in FEWNERD_TYPES
+            if not (starter and kind in starter.manifest.labels)
+        ]
+        return self._learned(product.model_copy(update=_BRIEFLY), lessons, starter)
+
+    def _lesson(self, corpus: str, task: str, labels: tuple[str, ...], sentences: int) -> Lesson:
+        train, dev = self.sample(corpus, "train", sentences), self.sample(corpus, "dev", DEV_SENTENCES)
         return Lesson(task, labels, keep_labels(train, labels), keep_labels(dev, labels))
 
-    def _learned(self, lessons: Sequence[Lesson]) -> Store:
-        bench = self.bench
-        method = ProductMethod(
-            Product(kind="gencner", base_model=self.base_model, encoder=self.encoder), bench
-        )
-        folder: Path | None = None
+    def _learned(self, product: Product, lessons: Sequence[Lesson], start: Store | None) -> Store:
+        workspace, method = self.bench.workspace, ProductMethod(product, self.bench)
+        origin, folder = start and start.manifest, None
+        if start:
+            folder = workspace.root / f"store-{digest(origin)}"
+            workspace.ensure(folder.name, partial(_copy, start))
         for count in range(1, len(lessons) + 1):
-            name, done = f"store-{digest(method.settings(), lessons[:count])}", lessons[:count]
-            if not bench.workspace.has(name):
+            name, done = f"store-{digest(method.settings(), origin, lessons[:count])}", lessons[:count]
+            if not workspace.has(name):
                 method.prepare(done[-1:])
-                bench.workspace.ensure(name, partial(method.learn, done, folder))
-            folder = bench.workspace.root / name
+                workspace.ensure(name, partial(method.learn, done, folder))
+            folder = workspace.root / name
         assert folder
         return Store.open(folder / "store")
+
+
+def _copy(store: Store, folder: Path) -> Training:
+    shutil.rmtree(folder / "store", ignore_errors=True)
+    store.copy_to(folder / "store")
+    return Training()
 
 
 def first_tasks(store: Store, count: int) -> Store:

@@ -8,6 +8,7 @@ from gencner.entities import MODES
 from gencner.pipeline import Options
 
 TASK_COUNTS = (1, 4, 8)
+FAST_REPEATS = 3
 
 
 def tasks(setting: Setting) -> Section:
@@ -21,22 +22,29 @@ def tasks(setting: Setting) -> Section:
         rows += [
             [f"`{m}`", str(count), *timed[count][m].cells(), f"{1000 * alone[m].seconds:.1f}"] for m in MODES
         ]
-    one, eight = timed[1], timed[8]
+    # A gain of half a point, or a tenth more time for `fast`, is lost in the noise of a short run.
+    many = setting.sample("fewnerd-16k", "test", setting.sentences)
+    one, eight = (setting.pipeline(first_tasks(store, count)) for count in (1, 8))
+    filters = {"one": tagger_of(one, Options("fast")), "eight": tagger_of(eight, Options("fast"))}
+    fast = race(filters, many, eight.manifest.labels, max(FAST_REPEATS, setting.repeats))
+    (cascade,) = race({"": tagger_of(eight, Options("cascade"))}, many, eight.manifest.labels, 1).values()
     return Section(
         "More tasks",
         f"{len(documents):,} fewnerd-16k test sentences, with the first tasks of a store that has one "
-        "for each coarse type. `fast` runs no adapter, and `generate` no filter.",
+        f"for each coarse type. `fast` runs no adapter, and `generate` no filter. On {len(many):,} "
+        f"sentences, which also time the second target, eight tasks score {cascade.f1:.2f} in `cascade` "
+        f"and {fast['eight'].f1:.2f} in `fast`.",
         ["mode", "tasks", "sentences a second", "F1", "milliseconds, alone"],
         rows,
         [
             Target(
                 "`cascade` over `generate`, 8 tasks",
-                eight["cascade"].rate / eight["generate"].rate,
+                timed[8]["cascade"].rate / timed[8]["generate"].rate,
                 8,
-                counts=eight["cascade"].f1 - eight["fast"].f1 >= LEAST_GAIN,
+                counts=cascade.f1 - fast["eight"].f1 >= LEAST_GAIN,
             ),
             Target(
-                "`fast` time, 8 tasks over 1", eight["fast"].seconds / one["fast"].seconds, 1.3, at_most=True
+                "`fast` time, 8 tasks over 1", fast["eight"].seconds / fast["one"].seconds, 1.3, at_most=True
             ),
         ],
     )

@@ -2,15 +2,19 @@
 
 import pytest
 
+from eval.speed.__main__ import main
 from eval.speed.decoding import Unpacked
 from eval.speed.floor import NodeCounter
 from eval.speed.report import Target
 from eval.speed.setting import first_tasks
 from eval.speed.timing import one_at_a_time, race, tagger_of
 from gencner.corpus.reading import read_labelled
+from gencner.entities import MODES
+from gencner.learning.presets import PRESETS
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
 from gencner.store.store import Store
+from support import tiny
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +57,17 @@ def test_each_system_gets_its_own_f1(runtime, toy_file):
 )
 def test_verdicts(target, verdict):
     assert target.cells()[-1] == verdict
+
+
+def test_the_tasks_section_learns_a_store_and_runs_each_mode_on_it(tmp_path, tiny_models, monkeypatch):
+    corpus = tmp_path / "fewnerd-16k"
+    corpus.mkdir()
+    for split in ("train", "dev", "test"):
+        (corpus / f"{split}.txt").write_text("Ada\tperson-actor\nleft\tO\nCork\tlocation-park\n\n" * 4)
+    monkeypatch.setitem(PRESETS, "cpu", tiny.preset(2, 2))
+    monkeypatch.setattr("eval.speed.setting.FEWNERD_TYPES", ("person", "location"))
+    monkeypatch.setattr("eval.speed.tasks.TASK_COUNTS", (1, 8))
+    models = {name: str(folder) for name, folder in tiny_models.items()}
+    main(tmp_path, "tasks", tmp_path / "out", tmp_path / "work", **models, repeats=1)
+    written = (tmp_path / "out" / "tasks.md").read_text()
+    assert all(f"| `{mode}` | {count} |" in written for mode in MODES for count in (1, 8))

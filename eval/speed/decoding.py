@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 
 from eval.speed.peers import LEAST_GAIN, default_and_thrifty
 from eval.speed.report import Section, Target
@@ -14,8 +13,8 @@ from gencner.corpus.documents import Mention
 from gencner.engines.interface import Adapter, Complete, Completion, Engine, Request, Tokens
 from gencner.evaluation.methods.metered import RelayEngine
 from gencner.evaluation.methods.tuned import TunedMethod
-from gencner.evaluation.results import digest
 from gencner.evaluation.spec import TunedLlm
+from gencner.evaluation.steps import Steps
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
 
@@ -115,7 +114,7 @@ def packing(setting: Setting) -> Section:
 def _autoregressive(setting: Setting, engine: Engine) -> Tagger:
     bench, lessons = setting.bench, [setting.conll_lesson()]
     method = TunedMethod(TunedLlm(kind="autoreg-struct", base_model=setting.base_model), bench)
-    name = f"autoreg-{digest(method.settings(), lessons)}"
-    bench.workspace.ensure(name, partial(method.learn, lessons, None))
-    (extract,) = method.load_on(engine, lessons, bench.workspace.root / name).modes.values()
+    (extract,) = method.load_on(
+        engine, lessons, Steps(method, lessons, bench.workspace).learned()
+    ).modes.values()
     return lambda texts: [[Mention(e.start, e.end, e.label) for e in own] for own in extract(texts).entities]

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
-from gencner.corpus.reading import read_labelled
+from gencner.corpus.reading import Corpus, read_labelled
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.product import ProductMethod
+from gencner.evaluation.protocols import sampled
 from gencner.evaluation.results import Training, digest
 from gencner.evaluation.spec import Product
+from gencner.evaluation.steps import Steps
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
@@ -57,9 +59,7 @@ class Setting:
 
     def sample(self, corpus: str, split: str, size: int) -> list[Document]:
         """A smaller sample is the start of a larger one."""
-        documents = read_labelled(
-            self.data / corpus / f"{split}.txt", label_map=_LABEL_MAPS[corpus]
-        ).documents
+        documents = self._read(corpus, split).documents
         return random.Random(0).sample(documents, len(documents))[:size]
 
     def pipeline(self, store: Store) -> Pipeline:
@@ -74,7 +74,7 @@ class Setting:
         return Pipeline(runtime)
 
     def conll_lesson(self) -> Lesson:
-        return self._lesson("conll2003", "conll", CONLL_LABELS, self.train_sentences)
+        return self._lesson("conll2003", "conll", self.train_sentences)
 
     def store(self, name: str) -> Store:
         product = Product(kind="gencner", base_model=self.base_model, encoder=self.encoder)
@@ -89,30 +89,30 @@ class Setting:
         """On the default models the starter supplies its three."""
         starter = None if self.base_model or self.encoder else Store.open()
         lessons = [
-            self._lesson("fewnerd-16k", kind, (kind,), self.task_sentences)
+            self._lesson("fewnerd-16k", kind, self.task_sentences, (kind,))
             for kind in FEWNERD_TYPES
             if not (starter and kind in starter.manifest.labels)
         ]
         return self._learned(product.model_copy(update=_BRIEFLY), lessons, starter)
 
-    def _lesson(self, corpus: str, task: str, labels: tuple[str, ...], sentences: int) -> Lesson:
-        train, dev = self.sample(corpus, "train", sentences), self.sample(corpus, "dev", DEV_SENTENCES)
-        return Lesson(task, labels, keep_labels(train, labels), keep_labels(dev, labels))
+    def _lesson(self, corpus: str, task: str, sentences: int, labels: tuple[str, ...] = ()) -> Lesson:
+        """Drawn as `gencner eval` draws it, so that one work folder's models serve both."""
+        train, dev = self._read(corpus, "train"), self._read(corpus, "dev")
+        labels = labels or tuple(train.labels)
+        parts = sampled(train.documents, sentences), sampled(dev.documents, DEV_SENTENCES)
+        return Lesson(task, labels, keep_labels(parts[0], labels), keep_labels(parts[1], labels))
+
+    def _read(self, corpus: str, split: str) -> Corpus:
+        return read_labelled(self.data / corpus / f"{split}.txt", label_map=_LABEL_MAPS[corpus])
 
     def _learned(self, product: Product, lessons: Sequence[Lesson], start: Store | None) -> Store:
-        workspace, method = self.bench.workspace, ProductMethod(product, self.bench)
-        origin, folder = start and start.manifest, None
+        bench, origin = self.bench, None
         if start:
-            folder = workspace.root / f"store-{digest(origin)}"
-            workspace.ensure(folder.name, partial(_copy, start))
-        for count in range(1, len(lessons) + 1):
-            name, done = f"store-{digest(method.settings(), origin, lessons[:count])}", lessons[:count]
-            if not workspace.has(name):
-                method.prepare(done[-1:])
-                workspace.ensure(name, partial(method.learn, done, folder))
-            folder = workspace.root / name
-        assert folder
-        return Store.open(folder / "store")
+            origin = f"store-{digest(start.manifest)}"
+            bench.workspace.ensure(origin, partial(_copy, start))
+        return Store.open(
+            Steps(ProductMethod(product, bench), lessons, bench.workspace, origin).learned() / "store"
+        )
 
 
 def _copy(store: Store, folder: Path) -> Training:

@@ -3,7 +3,6 @@
 import platform
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from functools import partial
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
@@ -27,6 +26,7 @@ from gencner.evaluation.results import (
 )
 from gencner.evaluation.scoring import MEASURES, Tokens, is_tokenised
 from gencner.evaluation.spec import Spec
+from gencner.evaluation.steps import Steps
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.fitting import is_nested
 from gencner.learning.lesson import Lesson
@@ -70,40 +70,24 @@ class _Run:
         return f"{self.name}, order {self.curriculum.order}, seed {self.seed}"
 
     def finish(self) -> None:
-        lessons = self._lessons()
-        models, test = self._model_names(lessons), digest(self.curriculum.test)
-        keys = [digest(model, test) for model in models]
+        steps, test = self._steps(), digest(self.curriculum.test)
+        keys = [digest(model, test) for model in steps.names()]
         result = self._resumed(keys)
-        for number in range(len(result.steps) + 1, len(lessons) + 1):
-            self.bench.progress.note(f"{self.title}: step {number} of {len(lessons)}")
-            self._learn(lessons, models[:number])
-            result.steps.append(self._test(result, lessons[:number], models[number - 1], keys[number - 1]))
+        for number in range(len(result.steps) + 1, len(keys) + 1):
+            self.bench.progress.note(f"{self.title}: step {number} of {len(keys)}")
+            model = steps.learned(number)
+            result.steps.append(self._test(result, steps.lessons[:number], model, keys[number - 1]))
             self.output.write(result)
 
     def assist(self) -> None:
         self.bench.progress.note(f"{self.title}: another process has this run; training ahead for it.")
-        lessons = self._lessons()
-        self.method.train_ahead(lessons)
-        self._learn(lessons, self._model_names(lessons))
+        steps = self._steps()
+        self.method.train_ahead(steps.lessons)
+        steps.learned()
 
-    def _lessons(self) -> list[Lesson]:
-        return self.curriculum.lessons(self.seed, cumulative=self.method.is_cumulative)
-
-    def _learn(self, lessons: Sequence[Lesson], models: Sequence[str]) -> None:
-        """Learn those of the first steps' models that the workspace lacks."""
-        workspace, previous = self.bench.workspace, None
-        for at, model in enumerate(models):
-            if not workspace.has(model):
-                self.method.prepare(lessons[at:])
-                workspace.ensure(model, partial(self.method.learn, lessons[: at + 1], previous))
-            previous = workspace.root / model
-
-    def _model_names(self, lessons: Sequence[Lesson]) -> list[str]:
-        """Each name covers the steps before it, so runs that begin alike share those steps' models."""
-        names: list[str] = []
-        for lesson in lessons:
-            names.append(f"model-{digest(names, self.method.identity(is_first=not names), lesson)}")
-        return names
+    def _steps(self) -> Steps:
+        lessons = self.curriculum.lessons(self.seed, cumulative=self.method.is_cumulative)
+        return Steps(self.method, lessons, self.bench.workspace)
 
     def _resumed(self, keys: Sequence[str]) -> RunResult:
         stored = self.output.read(self.spec, self.name, self.curriculum.order, self.seed)
@@ -123,10 +107,10 @@ class _Run:
             steps=steps,
         )
 
-    def _test(self, result: RunResult, lessons: Sequence[Lesson], model: str, key: str) -> StepResult:
-        number, workspace = len(lessons), self.bench.workspace
+    def _test(self, result: RunResult, lessons: Sequence[Lesson], model: Path, key: str) -> StepResult:
+        number = len(lessons)
         steps = self.curriculum.steps[:number]
-        system = self.method.load(lessons, workspace.root / model)
+        system = self.method.load(lessons, model)
         outcomes = {
             mode: self._outcome(extract, number, self.output.predictions_file(result, mode, number))
             for mode, extract in system.modes.items()
@@ -139,7 +123,7 @@ class _Run:
             task=steps[-1].task,
             labels=steps[-1].labels,
             train_documents=len(lessons[-1].train),
-            training=workspace.training(model),
+            training=self.bench.workspace.training(model.name),
             outcomes=outcomes,
             fast_expert=fast_expert.probe(system.network, self.curriculum, number) if system.network else {},
             machine=_machine(),

@@ -64,15 +64,19 @@ class Variant:
 
 
 _DEFAULT = PRESETS["cpu"].filter.keeping
+_LIGHT = replace(_DEFAULT, rehearsal=1)
 _WRITTEN = Keeping(rehearsal_passages=_DEFAULT.rehearsal_passages)
 VARIANTS = {
-    "distillation alone, as in FSE": Variant(),
-    "with SPT's attention loss": Variant(Keeping(attention=2)),
-    "with SPT's fusion": Variant(Keeping(fusion=0.5)),
-    "SPT's pseudo-labels instead": Variant(Keeping(pseudo_labels=True)),
-    "with written text": Variant(_WRITTEN),
-    "with written text, renamed, softer and weightier (the default)": Variant(_DEFAULT),
-    "the default, with the user's own text": Variant(_DEFAULT, own_text=True),
+    "the default": Variant(_DEFAULT),
+    "the default, on the user's own text": Variant(_DEFAULT, own_text=True),
+    "the default, with rehearsal at weight 1": Variant(_LIGHT),
+    "that, with all distillation at weight 8": Variant(replace(_LIGHT, distillation=8)),
+    "that, with the lower half frozen instead": Variant(replace(_LIGHT, frozen_share=0.5)),
+    "FSE's distillation alone": Variant(),
+    "distillation and written text": Variant(_WRITTEN),
+    "distillation and SPT's attention loss": Variant(Keeping(attention=2)),
+    "distillation and SPT's fusion": Variant(Keeping(fusion=0.5)),
+    "SPT's pseudo-labels alone": Variant(Keeping(pseudo_labels=True)),
 }
 
 
@@ -164,12 +168,15 @@ def main(
             print(f"Learning with: {name}", file=sys.stderr)
             measured[name] = ablation.measure(variant)
             write_atomically(output, f"{json.dumps(measured, indent=1)}\n".encode())
-    rows = [[name, *(f"{measured[name][key]:{form}}" for key, _, form in COLUMNS)] for name in VARIANTS]
-    markdown = table(["variant", *(heading for _, heading, _ in COLUMNS)], rows)
-    write_atomically(
-        output.with_suffix(".md"), f"# Measures against forgetting\n\n{NOTE}\n\n{markdown}\n".encode()
-    )
-    print(markdown)
+            write_atomically(output.with_suffix(".md"), _report(measured).encode())
+    print(_report(measured))
+
+
+def _report(measured: dict[str, dict[str, Any]]) -> str:
+    names = [name for name in VARIANTS if name in measured]
+    rows = [[name, *(f"{measured[name][key]:{form}}" for key, _, form in COLUMNS)] for name in names]
+    figures = table(["variant", *(heading for _, heading, _ in COLUMNS)], rows)
+    return f"# Measures against forgetting\n\n{NOTE}\n\n{figures}\n"
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from gencner.spanfilter.quantising import quantise
 from gencner.spanfilter.scoring import Outputs, SpanFilter
 from gencner.text.windows import split_windows
 
-MAX_ERROR = 0.1  # relative; the starter's is 0.02
+MAX_ERROR = 0.1  # relative
 
 # Of several lengths, since a graph is traced on one.
 _PROBES = [

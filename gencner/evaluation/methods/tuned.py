@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from transformers import AutoTokenizer
 
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
@@ -24,7 +22,7 @@ from gencner.evaluation.spec import TunedLlm
 from gencner.generator.adapters import save_adapter
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts, read_template
-from gencner.generator.training import add_lora, model_inputs
+from gencner.generator.training import Packed, add_lora, answer_loss, model_inputs
 from gencner.generator.tree import Tree
 from gencner.learning.lesson import Lesson
 from gencner.learning.presets import DEFAULT_PRESET, preset_named
@@ -34,11 +32,6 @@ from gencner.training import Run, plan_batches, train
 SPARE_TOKENS_PER_LABEL = 16
 
 Words = tuple[str, ...]
-
-
-class _Packed(NamedTuple):
-    tree: Tree
-    targets: list[tuple[int, int]]  # a node, and the token that should follow it
 
 
 class TunedMethod(Method):
@@ -63,12 +56,9 @@ class TunedMethod(Method):
         model = load_base_model(self._base_model, load_in_4bit=False)
         adapted = add_lora(model, self._generator, lesson.seed)
 
-        def loss_of(batch: list[_Packed]) -> Tensor:
+        def loss_of(batch: list[Packed]) -> Tensor:
             inputs = model_inputs([packed.tree for packed in batch], model)
-            hidden = model.base_model(**inputs, use_cache=False).last_hidden_state
-            targets = [(row, *target) for row, packed in enumerate(batch) for target in packed.targets]
-            rows, nodes, tokens = torch.tensor(targets, device=hidden.device).T
-            return cross_entropy(model.get_output_embeddings()(hidden[rows, nodes]).float(), tokens)
+            return answer_loss(model, model.base_model(**inputs, use_cache=False).last_hidden_state, batch)
 
         examples = with_empty_examples(to_examples(lesson.train), lesson.seed)
         packed = [self._pack(example, lesson.labels) for example in examples]
@@ -101,7 +91,7 @@ class TunedMethod(Method):
             return [(self._prompts.ask_count(label), (label,)) for label in labels]
         return [(self._prompts.ask_count("entities"), labels)]
 
-    def _pack(self, example: Example, labels: Words) -> _Packed:
+    def _pack(self, example: Example, labels: Words) -> Packed:
         tree, targets = Tree(), []
         text = tree.add(self._prompts.text(self._prompts.words(example.words)))
         for question, asked in self._questions(labels):
@@ -111,7 +101,7 @@ class TunedMethod(Method):
                 targets.append((node, token))
                 node = tree.add([token], below=node)
             targets.append((node, self._prompts.stop))
-        return _Packed(tree, targets)
+        return Packed(tree, targets, tags={})
 
     def _extract(
         self, engine: MeteredEngine, tasks: dict[Adapter, Words], texts: Sequence[str]

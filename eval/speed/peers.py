@@ -22,6 +22,7 @@ BATCH_SIZES = (8, 16, 32)
 TUNING_SENTENCES = 384
 SPACY_MODEL = "en_core_web_sm"
 LEAST_GAIN = 0.5
+DEV_GAIN = 2 * LEAST_GAIN  # the bands were fitted on dev, so their gains there are flattered
 FILTERED_MODES: tuple[Mode, ...] = ("fast", "cascade")
 
 _BERT_LABELS = {"PER": "person", "LOC": "location", "ORG": "organization", "MISC": "misc"}
@@ -54,7 +55,7 @@ def throughput(setting: Setting, store_name: str) -> Section:
     return Section(
         f"Throughput, with the {store_name} store",
         f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(labels)}. "
-        f"The budget is the least that gained {LEAST_GAIN} F1 on the store's own dev sets, or else 1.",
+        f"The budget is the least that gained {DEV_GAIN:g} F1 on the store's own dev sets, or else 1.",
         ["system", "sentences a second", "F1"],
         [[name, *timing.cells()] for name, timing in timed.items()],
         [
@@ -88,7 +89,7 @@ def _least_budget(store: Store) -> float:
         return fmean(band_within(each, budget).f1 - band_within(each, 0).f1 for each in fitted)
 
     shares = (band.share for each in fitted for band in each.bands)
-    return min((share for share in shares if gain(share) >= LEAST_GAIN), default=1.0)
+    return min((share for share in shares if gain(share) >= DEV_GAIN), default=1.0)
 
 
 @cache

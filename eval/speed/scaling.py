@@ -8,7 +8,7 @@ import timeit
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from statistics import median
+from statistics import fmean
 from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import NamedTuple
 
@@ -35,16 +35,20 @@ def scaling(setting: Setting) -> Section:
     runs = {f"`{mode}`, one sentence": _extract(setting, mode, ["Lena visited Cork."]) for mode in MODES}
     targets = []
     for mode, size in zip(FILTERED_MODES, (setting.sentences, setting.generated), strict=True):
-        texts = [document.text for document in setting.sample("conll2003", "test", size)]
-        small, large = (_extract(setting, mode, copies * texts) for copies in (1, 10))
-        runs |= {f"`{mode}`, {size:,} sentences": small, f"`{mode}`, {10 * size:,} sentences": large}
+        # Not copies of the smaller input, since the engine computes equal texts once.
+        texts = [document.text for document in setting.sample("conll2003", "train", 10 * size)]
+        inputs = (texts[::10], texts)
+        small, large = (_extract(setting, mode, each) for each in inputs)
+        runs |= {
+            f"`{mode}`, {len(i):,} sentences": run for i, run in zip(inputs, (small, large), strict=True)
+        }
         grown = large.megabytes / small.megabytes
         targets.append(Target(f"`{mode}` memory, ten times the documents", grown, FLAT_MEMORY, at_most=True))
         targets += _tenfold_times(setting, mode, texts)
     return Section(
         "Start-up, memory and larger inputs",
-        "The starter. Each run is `gencner extract` in a new process, and the targets for time are measured "
-        "after the start. A larger input repeats the smaller one's CoNLL-2003 test sentences.",
+        "The starter on CoNLL-2003 training sentences. Each run is `gencner extract` in a new process. The "
+        "targets for time are measured after the start: the larger input against the mean of its tenths.",
         ["run", "seconds", "peak MB"],
         [[name, f"{run.seconds:.1f}", f"{run.megabytes:.0f}"] for name, run in runs.items()],
         targets,
@@ -55,9 +59,9 @@ def _tenfold_times(setting: Setting, mode: Mode, texts: list[str]) -> Iterator[T
     tagger = tagger_of(setting.pipeline(setting.store("starter")), Options(mode))
     tagger(texts[:WARM_UP_SENTENCES])
     for shape, arrange in (("documents", list), ("one document", lambda each: ["\n\n".join(each)])):
-        small = median(timeit.repeat(partial(tagger, arrange(texts)), number=1, repeat=3))
-        large = timeit.timeit(partial(tagger, arrange(10 * texts)), number=1)
-        yield Target(f"`{mode}` time, ten times as {shape}", large / small, 11, at_most=True)
+        inputs = (texts, *(texts[first::10] for first in range(10)))
+        whole, *tenths = (timeit.timeit(partial(tagger, arrange(each)), number=1) for each in inputs)
+        yield Target(f"`{mode}` time, ten times as {shape}", whole / fmean(tenths), 11, at_most=True)
 
 
 def _extract(setting: Setting, mode: Mode, texts: Sequence[str]) -> _Run:

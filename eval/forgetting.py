@@ -68,11 +68,11 @@ _LIGHT = replace(_DEFAULT, rehearsal=1)
 _WRITTEN = Keeping(rehearsal_passages=_DEFAULT.rehearsal_passages)
 VARIANTS = {
     "the default": Variant(_DEFAULT),
+    "FSE's distillation alone": Variant(),
     "the default, on the user's own text": Variant(_DEFAULT, own_text=True),
     "the default, with rehearsal at weight 1": Variant(_LIGHT),
     "that, with all distillation at weight 8": Variant(replace(_LIGHT, distillation=8)),
     "that, with the lower half frozen instead": Variant(replace(_LIGHT, frozen_share=0.5)),
-    "FSE's distillation alone": Variant(),
     "distillation and written text": Variant(_WRITTEN),
     "distillation and SPT's attention loss": Variant(Keeping(attention=2)),
     "distillation and SPT's fusion": Variant(Keeping(fusion=0.5)),

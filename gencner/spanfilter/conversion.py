@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from gencner.spanfilter import int8
 from gencner.spanfilter.network import FilterNetwork
-from gencner.spanfilter.pieces import Pieces
+from gencner.spanfilter.pieces import MAX_PIECES, Pieces
 from gencner.spanfilter.quantising import quantise
 from gencner.spanfilter.scoring import Outputs, SpanFilter
 from gencner.text.windows import split_windows
@@ -28,12 +28,14 @@ _PROBES = [
 
 
 class _Graph(nn.Module):
+    """For batches without padding, which need no mask."""
+
     def __init__(self, network: FilterNetwork) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, ids: Tensor, shapes: Tensor, firsts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        links, starts, ends, *_ = self.network(ids, shapes, firsts)
+        links, starts, ends, *_ = self.network(ids, shapes, firsts, padded=False)
         return links, starts, ends
 
 
@@ -53,9 +55,11 @@ def convert(network: FilterNetwork, folder: Path) -> None:
 
 
 def _write_graph(network: FilterNetwork, path: Path) -> None:
+    # Traced on less, an encoder with a sliding window would leave out that mask too.
+    longest = network.encode([("a",) * MAX_PIECES] * 2)
     torch.onnx.export(
         _Graph(network).eval(),
-        tuple(network.inputs(network.encode(_PROBES[:2]))),
+        tuple(network.inputs(longest)),
         path,
         input_names=Pieces._fields,
         output_names=Outputs._fields,

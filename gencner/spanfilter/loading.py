@@ -17,7 +17,7 @@ from gencner.spanfilter.scoring import SpanFilter
 if TYPE_CHECKING:
     from gencner.spanfilter.network import FilterNetwork
 
-_CONVERSION = 2  # raise it when a change to the network or to its conversion outdates cached graphs
+_CONVERSION = 3  # raise it when a change to the network or to its conversion outdates cached graphs
 
 logger = logging.getLogger(__name__)
 

@@ -58,10 +58,13 @@ class WordEncoder(nn.Module):
     def inputs(self, pieces: Pieces) -> list[Tensor]:
         return [torch.from_numpy(array).to(self.shapes.weight.device) for array in pieces]
 
-    def read(self, ids: Tensor, shapes: Tensor, firsts: Tensor, **options: bool) -> tuple[Tensor, Any]:
+    def read(
+        self, ids: Tensor, shapes: Tensor, firsts: Tensor, padded: bool = True, **options: bool
+    ) -> tuple[Tensor, Any]:
         """The vectors [sentence, word, hidden], and the encoder's whole output under `options`."""
         embedded = self.encoder.get_input_embeddings()(ids) + self.shapes(shapes)
-        output = self.encoder(inputs_embeds=embedded, attention_mask=shapes != Shape.NONE, **options)
+        mask = shapes != Shape.NONE if padded else None
+        output = self.encoder(inputs_embeds=embedded, attention_mask=mask, **options)
         hidden = output.last_hidden_state
         return hidden.gather(1, firsts[..., None].expand(-1, -1, hidden.shape[-1])), output
 
@@ -100,8 +103,10 @@ class FilterNetwork(WordEncoder):
         self.slow_experts[f"task-{name}"] = expert.to(self.shapes.weight.device)
         self.labels += labels
 
-    def forward(self, ids: Tensor, shapes: Tensor, firsts: Tensor, attention: bool = False) -> Vectors:
-        words, output = self.read(ids, shapes, firsts, output_attentions=attention)
+    def forward(
+        self, ids: Tensor, shapes: Tensor, firsts: Tensor, attention: bool = False, padded: bool = True
+    ) -> Vectors:
+        words, output = self.read(ids, shapes, firsts, padded, output_attentions=attention)
         # Products of two projections need full precision, and each carries half of the 1/sqrt(WIDTH).
         with torch.autocast(words.device.type, enabled=False):
             dropped = self.dropout(words.float())

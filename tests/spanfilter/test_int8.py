@@ -4,14 +4,17 @@ import subprocess
 import sys
 from unittest import mock
 
+import numpy as np
 import pytest
 
 from gencner import Extractor, cache, hardware
+from gencner.pretrained import Pretrained
 from gencner.runtime import Runtime
-from gencner.spanfilter import conversion
+from gencner.spanfilter import conversion, int8
+from gencner.spanfilter.network import FilterNetwork
 from gencner.store.store import Store
 from gencner.text.windows import split_windows
-from support import toy
+from support import tiny, toy
 
 SENTENCES = [window.forms for record in toy.records(40) for window in split_windows(record["text"])]
 
@@ -46,6 +49,17 @@ def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
     sentences = [*SENTENCES, ("Yes",), ("No",), ("word",) * 120]
     span_filter = Runtime(Store.open(tiny_store)).filter
     assert span_filter(sentences) == [span_filter([words])[0] for words in sentences]
+
+
+def test_a_sliding_window_longer_than_the_probes_is_kept(tmp_path):
+    options = {"local_attention": 128, "pad_token_id": 0, "initializer_range": 0.2}
+    network = FilterNetwork(Pretrained(str(tiny.save_encoder(tmp_path, 2, "modernbert", **options))))
+    network.add_task("people", ["person"])
+    sentence = ("Ada",) * 80 + ("zq",) * 16
+    ((_, exact),) = network.eval().as_filter().network([sentence])
+    conversion.convert(network, tmp_path)
+    ((_, rounded),) = int8.load_filter(tmp_path, network.labels).network([sentence])
+    assert np.linalg.norm(rounded.starts - exact.starts) < 0.05 * np.linalg.norm(exact.starts)
 
 
 def test_once_converted_fast_needs_no_torch(tiny_store):

@@ -56,15 +56,16 @@ def save_base_model(folder, model_type="llama", seed=0):
     return folder
 
 
-def save_encoder(folder, layers=1):
+def save_encoder(folder, layers=1, model_type="bert", **options):
     torch.manual_seed(0)
     config = AutoConfig.for_model(
-        "bert",
+        model_type,
         vocab_size=512,
         hidden_size=32,
         intermediate_size=64,
         num_hidden_layers=layers,
         num_attention_heads=2,
+        **options,
     )
     model = AutoModel.from_config(config)
     model.get_input_embeddings().weight.data.normal_(0, 1)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from eval.speed.peers import LEAST_GAIN, default_and_thrifty
 from eval.speed.report import Section, Target
-from eval.speed.setting import CONLL_LABELS, Setting
+from eval.speed.setting import Setting
 from eval.speed.timing import Tagger, one_at_a_time, race, tagger_of
 from gencner.corpus.documents import Mention
 from gencner.engines.interface import Adapter, Complete, Completion, Engine, Request, Tokens
@@ -54,22 +54,18 @@ class Unpacked(RelayEngine):
 
 
 def latency(setting: Setting) -> Section:
-    pipeline, documents = (
-        setting.pipeline(setting.store("conll")),
-        setting.sample("conll2003", "test", setting.alone),
-    )
+    pipeline = setting.pipeline(setting.store("conll"))
+    documents, labels = setting.sample("conll2003", "test", setting.alone), pipeline.manifest.labels
     taggers = {
         "`fast`": tagger_of(pipeline, Options("fast")),
         **(cascades := default_and_thrifty(pipeline)),
         "`generate`": tagger_of(pipeline, Options("generate")),
         "AutoReg-Struct": _autoregressive(setting, pipeline.runtime.generator.engine),
     }
-    timed = race(
-        {name: one_at_a_time(t) for name, t in taggers.items()}, documents, CONLL_LABELS, setting.repeats
-    )
+    timed = race({name: one_at_a_time(t) for name, t in taggers.items()}, documents, labels, setting.repeats)
     # A gain of half a point is lost in the noise of a short run.
     many = setting.sample("conll2003", "test", setting.sentences)
-    scored = race({name: taggers[name] for name in ("`fast`", *cascades)}, many, CONLL_LABELS, repeats=1)
+    scored = race({name: taggers[name] for name in ("`fast`", *cascades)}, many, labels, repeats=1)
     gains = {name: scored[name].f1 - scored["`fast`"].f1 for name in cascades}
     baseline = timed["AutoReg-Struct"].seconds
     return Section(
@@ -100,7 +96,7 @@ def packing(setting: Setting) -> Section:
     unpacked = Pipeline(Runtime(store, Unpacked(packed.runtime.generator.engine)))
     pipelines = {"tree packing": packed, "a sequence for each label and mention": unpacked}
     taggers = {name: tagger_of(pipeline, Options("generate")) for name, pipeline in pipelines.items()}
-    timed = race(taggers, documents, CONLL_LABELS, setting.repeats)
+    timed = race(taggers, documents, store.manifest.labels, setting.repeats)
     with_tree, without = timed.values()
     return Section(
         "Tree packing",

@@ -37,11 +37,9 @@ def scaling(setting: Setting) -> Section:
     for mode, size in zip(FILTERED_MODES, (setting.sentences, setting.generated), strict=True):
         # Not copies of the smaller input, since the engine computes equal texts once.
         texts = [document.text for document in setting.sample("conll2003", "train", 10 * size)]
-        inputs = (texts[::10], texts)
-        small, large = (_extract(setting, mode, each) for each in inputs)
-        runs |= {
-            f"`{mode}`, {len(i):,} sentences": run for i, run in zip(inputs, (small, large), strict=True)
-        }
+        by_size = {len(each): _extract(setting, mode, each) for each in (texts[::10], texts)}
+        runs |= {f"`{mode}`, {count:,} sentences": run for count, run in by_size.items()}
+        small, large = by_size.values()
         grown = large.megabytes / small.megabytes
         targets.append(Target(f"`{mode}` memory, ten times the documents", grown, FLAT_MEMORY, at_most=True))
         targets += _tenfold_times(setting, mode, texts)

@@ -2,19 +2,19 @@
 
 import random
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from gencner.corpus.documents import Document
-from gencner.corpus.examples import keep_labels
-from gencner.corpus.reading import Corpus, read_labelled
+from gencner.corpus.reading import read_labelled
+from gencner.evaluation.corpora import DataFolder
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.product import ProductMethod
-from gencner.evaluation.protocols import sampled
+from gencner.evaluation.protocols import curricula
 from gencner.evaluation.results import Training, digest
-from gencner.evaluation.spec import Product
+from gencner.evaluation.spec import OwnTask, Product, Sample, SequenceProtocol
 from gencner.evaluation.steps import Steps
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.lesson import Lesson
@@ -23,7 +23,6 @@ from gencner.pipeline import Pipeline
 from gencner.runtime import Runtime
 from gencner.store.store import Store
 
-CONLL_LABELS = ("person", "location", "organization", "misc")
 FEWNERD_TYPES = ("person", "location", "organization", "other", "product", "building", "art", "event")
 DEV_SENTENCES = 500
 
@@ -59,7 +58,9 @@ class Setting:
 
     def sample(self, corpus: str, split: str, size: int) -> list[Document]:
         """A smaller sample is the start of a larger one."""
-        documents = self._read(corpus, split).documents
+        documents = read_labelled(
+            self.data / corpus / f"{split}.txt", label_map=_LABEL_MAPS[corpus]
+        ).documents
         return random.Random(0).sample(documents, len(documents))[:size]
 
     def pipeline(self, store: Store) -> Pipeline:
@@ -74,7 +75,8 @@ class Setting:
         return Pipeline(runtime)
 
     def conll_lesson(self) -> Lesson:
-        return self._lesson("conll2003", "conll", self.train_sentences)
+        (lesson,) = self._lessons("conll2003", {"conll": "*"}, self.train_sentences)
+        return lesson
 
     def store(self, name: str) -> Store:
         product = Product(kind="gencner", base_model=self.base_model, encoder=self.encoder)
@@ -88,22 +90,18 @@ class Setting:
     def _one_task_for_each_type(self, product: Product) -> Store:
         """On the default models the starter supplies its three."""
         starter = None if self.base_model or self.encoder else Store.open()
-        lessons = [
-            self._lesson("fewnerd-16k", kind, self.task_sentences, (kind,))
-            for kind in FEWNERD_TYPES
-            if not (starter and kind in starter.manifest.labels)
-        ]
+        tasks = {kind: kind for kind in FEWNERD_TYPES if not (starter and kind in starter.manifest.labels)}
+        lessons = self._lessons("fewnerd-16k", tasks, self.task_sentences)
         return self._learned(product.model_copy(update=_BRIEFLY), lessons, starter)
 
-    def _lesson(self, corpus: str, task: str, sentences: int, labels: tuple[str, ...] = ()) -> Lesson:
-        """Drawn as `gencner eval` draws it, so that one work folder's models serve both."""
-        train, dev = self._read(corpus, "train"), self._read(corpus, "dev")
-        labels = labels or tuple(train.labels)
-        parts = sampled(train.documents, sentences), sampled(dev.documents, DEV_SENTENCES)
-        return Lesson(task, labels, keep_labels(parts[0], labels), keep_labels(parts[1], labels))
-
-    def _read(self, corpus: str, split: str) -> Corpus:
-        return read_labelled(self.data / corpus / f"{split}.txt", label_map=_LABEL_MAPS[corpus])
+    def _lessons(self, corpus: str, tasks: Mapping[str, str], sentences: int) -> list[Lesson]:
+        """`tasks` gives each one's labels. They are drawn by `gencner eval`, so its models serve here too."""
+        files = {split: f"{corpus}/{split}.txt" for split in ("train", "dev", "test")}
+        own = {name: OwnTask(**files, map=_LABEL_MAPS[corpus], labels=(tasks[name],)) for name in tasks}
+        protocol = SequenceProtocol(kind="sequence", tasks=own)
+        sample = Sample(train=sentences, dev=DEV_SENTENCES)
+        (curriculum,) = curricula(protocol, sample, DataFolder(self.data, checksums={}))
+        return curriculum.lessons(seed=0)
 
     def _learned(self, product: Product, lessons: Sequence[Lesson], start: Store | None) -> Store:
         bench, origin = self.bench, None

@@ -40,7 +40,7 @@ def eval(
         from gencner.evaluation.corpora import DataFolder
         from gencner.evaluation.protocols import curricula
 
-        orders = curricula(spec, DataFolder(data, spec.sha256))
+        orders = curricula(spec.protocol, spec.sample, DataFolder(data, spec.sha256))
 
         from gencner.evaluation.runner import run_methods
 

@@ -14,30 +14,37 @@ from gencner.corpus.reading import Corpus
 from gencner.errors import InputError
 from gencner.evaluation.corpora import DataFolder
 from gencner.evaluation.curriculum import Curriculum, Step
-from gencner.evaluation.spec import FgPgProtocol, Sample, SequenceProtocol, SpanKlProtocol, Spec
+from gencner.evaluation.spec import (
+    ONLY_ORDER,
+    FgPgProtocol,
+    Protocol,
+    Sample,
+    SequenceProtocol,
+    SpanKlProtocol,
+)
 
 DATA_SEED = 0  # a run's seed never redraws its data; SpanKL's published split was drawn with this one
 
 Item = TypeVar("Item")
 
 
-def curricula(spec: Spec, data: DataFolder) -> list[Curriculum]:
-    """One for each of the spec's task orders."""
-    match protocol := spec.protocol:
+def curricula(protocol: Protocol, sample: Sample, data: DataFolder) -> list[Curriculum]:
+    """One for each of the protocol's task orders."""
+    match protocol:
         case SpanKlProtocol():
-            steps, test = _spankl(protocol, data, spec.sample)
+            steps, test = _spankl(protocol, data, sample)
         case FgPgProtocol():
-            steps, test = _fg_pg(protocol, data, spec.sample)
+            steps, test = _fg_pg(protocol, data, sample)
         case SequenceProtocol():
-            steps, test = _sequence(protocol, data, spec.sample)
+            steps, test = _sequence(protocol, data, sample)
     steps = [
-        replace(step, train=sampled(step.train, spec.sample.train), dev=sampled(step.dev, spec.sample.dev))
+        replace(step, train=sampled(step.train, sample.train), dev=sampled(step.dev, sample.dev))
         for step in steps
     ]
     _require_learnable(steps, test)
     if isinstance(protocol, SpanKlProtocol):
         return [Curriculum(name, [steps[i] for i in order], test) for name, order in protocol.orders.items()]
-    return [Curriculum(spec.orders[0], steps, test)]
+    return [Curriculum(ONLY_ORDER, steps, test)]
 
 
 def allocate(sentences: int, tasks: int) -> list[int]:

@@ -71,7 +71,7 @@ class _Run:
 
     def finish(self) -> None:
         steps, test = self._steps(), digest(self.curriculum.test)
-        keys = [digest(model, test) for model in steps.names()]
+        keys = [digest(model, test) for model in steps.names]
         result = self._resumed(keys)
         for number in range(len(result.steps) + 1, len(keys) + 1):
             self.bench.progress.note(f"{self.title}: step {number} of {len(keys)}")

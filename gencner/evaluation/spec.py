@@ -23,6 +23,8 @@ Labels = Annotated[tuple[str, ...], Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
+ONLY_ORDER = "given"  # its name, in a protocol without `orders`
+
 _MERGED_TABLES = ("protocol", "defaults")
 
 
@@ -174,7 +176,7 @@ class Spec(_Table):
 
     @property
     def orders(self) -> list[str]:
-        return list(self.protocol.orders) if isinstance(self.protocol, SpanKlProtocol) else ["given"]
+        return list(self.protocol.orders) if isinstance(self.protocol, SpanKlProtocol) else [ONLY_ORDER]
 
     @model_validator(mode="after")
     def _is_fair(self) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from gencner.evaluation.methods.interface import Method
@@ -11,7 +11,7 @@ from gencner.evaluation.workspace import Workspace
 from gencner.learning.lesson import Lesson
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Steps:
     """`start` names a model in the workspace that the first lesson builds on."""
 
@@ -20,6 +20,7 @@ class Steps:
     workspace: Workspace
     start: str | None = None
 
+    @cached_property
     def names(self) -> list[str]:
         """Each name covers the steps before it, so runs that begin alike share those steps' models."""
         names = [self.start] if self.start else []
@@ -30,7 +31,7 @@ class Steps:
     def learned(self, count: int | None = None) -> Path:
         """The model after `count` steps, or after all. What the workspace lacks is learned first."""
         previous = self.workspace.root / self.start if self.start else None
-        for at, name in enumerate(self.names()[:count]):
+        for at, name in enumerate(self.names[:count]):
             if not self.workspace.has(name):
                 self.method.prepare(self.lessons[at:])
                 self.workspace.ensure(name, partial(self.method.learn, self.lessons[: at + 1], previous))

@@ -30,7 +30,7 @@ def build(tmp_path):
 
     def build(protocol, **more):
         spec = Spec(title="Toy", protocol=protocol, methods={"fse": {"kind": "fse"}}, **more)
-        return curricula(spec, DataFolder(tmp_path, spec.sha256))
+        return curricula(spec.protocol, spec.sample, DataFolder(tmp_path, spec.sha256))
 
     return build
 

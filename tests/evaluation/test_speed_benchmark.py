@@ -1,15 +1,21 @@
 """The benchmark's own logic. Its timings are never asserted."""
 
+from pathlib import Path
+
 import pytest
 
-from eval.speed.__main__ import main
+from eval.speed.__main__ import SECTIONS, main
 from eval.speed.decoding import Unpacked
 from eval.speed.floor import NodeCounter
-from eval.speed.report import Target
-from eval.speed.setting import first_tasks
+from eval.speed.report import Section, Target
+from eval.speed.setting import Setting, first_tasks
 from eval.speed.timing import one_at_a_time, race, tagger_of
 from gencner.corpus.reading import read_labelled
 from gencner.entities import MODES
+from gencner.evaluation.corpora import DataFolder
+from gencner.evaluation.protocols import curricula
+from gencner.evaluation.results import digest
+from gencner.evaluation.spec import read_spec
 from gencner.learning.presets import PRESETS
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
@@ -57,6 +63,20 @@ def test_each_system_gets_its_own_f1(runtime, toy_file):
 )
 def test_verdicts(target, verdict):
     assert target.cells()[-1] == verdict
+
+
+def test_the_conll_store_and_the_llm_comparison_have_one_lesson(tmp_path, monkeypatch):
+    (tmp_path / "conll2003").mkdir()
+    for split, sentences in (("train", 3300), ("dev", 600), ("test", 1)):
+        rows = "".join(f"Unit{n} B-organisation\nhired O\nAda B-person\n\n" for n in range(sentences))
+        (tmp_path / "conll2003" / f"{split}.txt").write_text(rows)
+    drawn = []
+    monkeypatch.setattr(Setting, "store", lambda setting, name: drawn.append(setting.conll_lesson()))
+    monkeypatch.setitem(SECTIONS, "conll", lambda setting: Section("", "", [], [], []))
+    main(tmp_path, "conll", tmp_path / "out", tmp_path / "work")
+    spec = read_spec(Path(__file__).parents[2] / "eval" / "conll-llm.toml")
+    (curriculum,) = curricula(spec.protocol, spec.sample, DataFolder(tmp_path, {}))
+    assert digest(drawn) == digest(curriculum.lessons(seed=0))
 
 
 def test_the_tasks_section_learns_a_store_and_runs_each_mode_on_it(tmp_path, tiny_models, monkeypatch):

@@ -59,7 +59,7 @@ class WordEncoder(nn.Module):
         return [torch.from_numpy(array).to(self.shapes.weight.device) for array in pieces]
 
     def read(
-        self, ids: Tensor, shapes: Tensor, firsts: Tensor, padded: bool = True, **options: bool
+        self, ids: Tensor, shapes: Tensor, firsts: Tensor, *, padded: bool = True, **options: bool
     ) -> tuple[Tensor, Any]:
         """The vectors [sentence, word, hidden], and the encoder's whole output under `options`."""
         embedded = self.encoder.get_input_embeddings()(ids) + self.shapes(shapes)
@@ -106,7 +106,7 @@ class FilterNetwork(WordEncoder):
     def forward(
         self, ids: Tensor, shapes: Tensor, firsts: Tensor, attention: bool = False, padded: bool = True
     ) -> Vectors:
-        words, output = self.read(ids, shapes, firsts, padded, output_attentions=attention)
+        words, output = self.read(ids, shapes, firsts, padded=padded, output_attentions=attention)
         # Products of two projections need full precision, and each carries half of the 1/sqrt(WIDTH).
         with torch.autocast(words.device.type, enabled=False):
             dropped = self.dropout(words.float())

@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
 from gencner import Extractor
+from gencner.engines.forest import Forest
 from gencner.engines.interface import Adapter, Request
 from gencner.engines.local import LocalEngine
 from gencner.engines.packing import pack_linear_layers
@@ -94,6 +96,18 @@ def test_drafts_and_batches_never_change_an_answer(runtime):
     for expected, *others in zip(alone, drafted, misled, strict=True):
         for other in others:
             assert other.spans({}) == pytest.approx(expected.spans({}), abs=1e-4)
+
+
+def test_a_right_draft_is_verified_in_one_pass(runtime):
+    words = ("Mira", "Olsen", "flew", "to", "Oslo", ".")
+
+    def passes(hints):
+        with mock.patch.object(Forest, "_compute", autospec=True, side_effect=Forest._compute) as compute:
+            (answer,) = runtime.generator([Question(runtime.adapters["people"], words, "person", hints)])
+        assert list(answer.spans({})) == [(0, 2)]
+        return compute.call_count
+
+    assert passes({(0, 2): 0.9}) == 1 < passes({})
 
 
 def test_unloading_frees_an_adapter_and_leaves_the_others_whole(runtime, base_model):

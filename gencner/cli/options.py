@@ -25,7 +25,7 @@ Threshold = Annotated[float, Option("--threshold", min=0, max=1, help="The least
 Nested = Annotated[bool, Option("--nested", help="Keep entities that overlap.")]
 Budget = Annotated[
     float | None,
-    Option("--budget", min=0, max=1, help="The share of (sentence, label) pairs that cascade may ask about."),
+    Option("--budget", min=0, max=1, help="The share of (sentence, label) pairs for cascade to ask about."),
 ]
 LabelMap = Annotated[
     str | None, Option("--map", metavar="OLD=NEW,...", help="Rename the file's labels; * matches any text.")

@@ -10,6 +10,7 @@ from typing import Annotated
 import torch
 import typer
 
+from eval.speed.adapters import adapters
 from eval.speed.budget import budget
 from eval.speed.decoding import latency, packing
 from eval.speed.floor import floor
@@ -20,6 +21,7 @@ from eval.speed.setting import Setting
 from eval.speed.tasks import tasks
 from gencner import GencnerError, hardware
 from gencner.engines import check_engine_name
+from gencner.evaluation.spec import Product
 
 SECTIONS: dict[str, Callable[[Setting], Section]] = {
     "starter": partial(throughput, store_name="starter"),
@@ -30,19 +32,20 @@ SECTIONS: dict[str, Callable[[Setting], Section]] = {
     "budget": budget,
     "latency": latency,
     "tasks": tasks,
+    "adapters": adapters,
 }
-STORES = {"conll": "conll", "packing": "conll", "budget": "conll", "latency": "conll", "tasks": "fewnerd"}
 
 
 def main(
     data: Path,
-    only: Annotated[str, typer.Option(help="The sections to run.")] = ",".join(SECTIONS),
+    only: Annotated[str | None, typer.Option(help=f"Some of: {', '.join(SECTIONS)}.")] = None,
     output: Annotated[Path, typer.Option(help="Gets a Markdown file for each section.")] = Path(
         "eval/results/speed"
     ),
     work: Annotated[Path, typer.Option(help="Keeps the stores that are learned.")] = Path(".bench"),
     engine: str = "auto",
-    base_model: Annotated[str | None, typer.Option(help="For the stores that are learned.")] = None,
+    preset: Annotated[str | None, typer.Option(help="For the stores that are learned.")] = None,
+    base_model: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     encoder: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     bert: str = "dslim/bert-base-NER",
     train_sentences: Annotated[int, typer.Option(min=1, help="For the CoNLL store.")] = 3200,
@@ -53,24 +56,30 @@ def main(
     repeats: Annotated[int, typer.Option(min=1)] = 3,
 ) -> None:
     """Measure speed, with F1 beside it. Run nothing else meanwhile."""
-    names = only.split(",")
+    check_engine_name(engine)
+    models = Product(kind="gencner", preset=preset, base_model=base_model, encoder=encoder)
+    sizes = (train_sentences, task_sentences, sentences, generated, alone, repeats)
+    setting = Setting(data, work, output, engine, models, bert, *sizes)
+    names = only.split(",") if only else [n for n in SECTIONS if n != "starter" or setting.has_default_models]
     if unknown := set(names) - SECTIONS.keys():
         raise typer.BadParameter(f"There is no section {min(unknown)!r}. Use some of: {', '.join(SECTIONS)}.")
-    check_engine_name(engine)
-    sizes = (train_sentences, task_sentences, sentences, generated, alone, repeats)
-    setting = Setting(data, work, output, engine, base_model, encoder, bert, *sizes)
-    processor = torch.cuda.get_device_name() if hardware.has_gpu() else f"{platform.machine()} CPU"
-    conditions = (
-        f"{processor}, {hardware.threads()} threads, torch {torch.__version__}, engine {engine}, "
-        f"--repeats {repeats}, --train-sentences {train_sentences}, --task-sentences {task_sentences}."
-    )
     output.mkdir(parents=True, exist_ok=True)
-    for store in dict.fromkeys(STORES[name] for name in names if name in STORES):
-        setting.store(store)  # before an engine takes the GPU's memory
     for name in names:
-        markdown = f"{SECTIONS[name](setting).markdown()}\n\n{conditions}\n"
+        markdown = f"{SECTIONS[name](setting).markdown()}\n\n{_conditions(setting)}\n"
+        setting.stop_engine()
         (output / f"{name}.md").write_text(markdown, encoding="utf-8")
         print(markdown, flush=True)
+
+
+def _conditions(setting: Setting) -> str:
+    processor = torch.cuda.get_device_name() if hardware.has_gpu() else f"{platform.machine()} CPU"
+    chosen = setting.models.model_dump(include={"preset", "base_model", "encoder"}, exclude_none=True)
+    options = chosen | {
+        key: getattr(setting, key) for key in ("repeats", "train_sentences", "task_sentences")
+    }
+    flags = ", ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+    machine = f"{processor}, {hardware.threads()} threads, torch {torch.__version__}"
+    return f"{machine}, engine {setting.engine}, {flags}."
 
 
 if __name__ == "__main__":

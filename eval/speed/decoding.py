@@ -12,9 +12,6 @@ from eval.speed.timing import Tagger, one_at_a_time, race, tagger_of
 from gencner.corpus.documents import Mention
 from gencner.engines.interface import Adapter, Complete, Completion, Engine, Request, Tokens
 from gencner.evaluation.methods.metered import RelayEngine
-from gencner.evaluation.methods.tuned import TunedMethod
-from gencner.evaluation.spec import TunedLlm
-from gencner.evaluation.steps import Steps
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
 
@@ -54,6 +51,7 @@ class Unpacked(RelayEngine):
 
 
 def latency(setting: Setting) -> Section:
+    setting.baseline()  # is learned before an engine takes the GPU's memory
     pipeline = setting.pipeline(setting.store("conll"))
     documents, labels = setting.sample("conll2003", "test", setting.alone), pipeline.manifest.labels
     taggers = {
@@ -108,9 +106,6 @@ def packing(setting: Setting) -> Section:
 
 
 def _autoregressive(setting: Setting, engine: Engine) -> Tagger:
-    bench, lessons = setting.bench, [setting.conll_lesson()]
-    method = TunedMethod(TunedLlm(kind="autoreg-struct", base_model=setting.base_model), bench)
-    (extract,) = method.load_on(
-        engine, lessons, Steps(method, lessons, bench.workspace).learned()
-    ).modes.values()
+    method, learned = setting.baseline()
+    (extract,) = method.load_on(engine, [setting.conll_lesson()], learned).modes.values()
     return lambda texts: [[Mention(e.start, e.end, e.label) for e in own] for own in extract(texts).entities]

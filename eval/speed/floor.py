@@ -47,7 +47,10 @@ class NodeCounter(RelayEngine):
 
 
 def floor(setting: Setting) -> Section:
-    store, documents = setting.store("starter"), setting.sample("conll2003", "test", setting.generated)
+    store, documents = (
+        setting.store(setting.any_store),
+        setting.sample("conll2003", "test", setting.generated),
+    )
     assert store.manifest.models
     encoder = WordEncoder(locate(store.manifest.models.encoder, store.root))
     base_model = skeleton(locate(store.manifest.models.base_model, store.root))
@@ -73,9 +76,9 @@ def floor(setting: Setting) -> Section:
         )
     return Section(
         "The arithmetic floor",
-        f"The starter on {len(documents):,} CoNLL-2003 test sentences, once. The floor is the linear "
-        f"layers' operations over this machine's best rate: {int8_rate / 1e9:.0f} billion a second in int8, "
-        f"and {float_rate / 1e9:.0f} in float32.",
+        f"The {setting.any_store} store on {len(documents):,} CoNLL-2003 test sentences, once. The floor is "
+        f"the linear layers' operations over this machine's best rate: {int8_rate / 1e9:.0f} billion a "
+        f"second in int8, and {float_rate / 1e9:.0f} in float32.",
         ["mode", "floor, ms a sentence", "measured", "times the floor"],
         rows,
     )

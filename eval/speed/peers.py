@@ -9,16 +9,17 @@ from typing import Any
 from transformers import pipeline as transformers_pipeline
 
 from eval.speed.report import Section, Target
-from eval.speed.setting import Setting
+from eval.speed.setting import Setting, with_tasks
 from eval.speed.timing import Tagger, race, tagger_of
 from gencner.cascade import band_within
 from gencner.corpus.documents import Document, Mention
 from gencner.entities import Mode
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
+from gencner.store.manifest import Task
 from gencner.store.store import Store
 
-BATCH_SIZES = (8, 16, 32)
+BATCH_SIZES = (8, 16, 32, 64, 128)
 TUNING_SENTENCES = 384
 SPACY_MODEL = "en_core_web_sm"
 LEAST_GAIN = 0.5
@@ -47,15 +48,17 @@ def throughput(setting: Setting, store_name: str) -> Section:
         **_spacy(),
     }
     timed = race(taggers, documents, labels, setting.repeats)
-    plain = Pipeline(Runtime(store, "local", "float32"))
-    unrounded = {f"`{mode}`, float32": tagger_of(plain, Options(mode)) for mode in FILTERED_MODES}
-    timed |= race(unrounded, documents, labels, repeats=1)
+    setting.stop_engine()
+    plain = Pipeline(Runtime(without_excerpts(store), "local", "float32"))
+    unhurried = {f"`{mode}`, plain": tagger_of(plain, Options(mode)) for mode in FILTERED_MODES}
+    timed |= race(unhurried, documents, labels, repeats=1)
     fast, peer = timed["`fast`"], timed[bert_name]
-    lost = max(timed[f"`{mode}`, float32"].f1 - timed[f"`{mode}`"].f1 for mode in FILTERED_MODES)
+    lost = max(timed[f"`{mode}`, plain"].f1 - timed[f"`{mode}`"].f1 for mode in FILTERED_MODES)
     return Section(
         f"Throughput, with the {store_name} store",
         f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(labels)}. "
-        f"The budget is the least that gained {DEV_GAIN:g} F1 on the store's own dev sets, or else 1.",
+        f"The budget is the least that gained {DEV_GAIN:g} F1 on the store's own dev sets, or else 1. "
+        "The plain rows run once, in float32, and show the generator whole sentences at the same bands.",
         ["system", "sentences a second", "F1"],
         [[name, *timing.cells()] for name, timing in timed.items()],
         [
@@ -69,9 +72,17 @@ def throughput(setting: Setting, store_name: str) -> Section:
                 for name in cascades
             ),
             Target("`fast` over BERT", fast.rate / peer.rate, 10),
-            Target("F1 lost against float32", lost, 0.3, at_most=True),
+            Target("F1 lost against plain", lost, 0.3, at_most=True),
         ],
     )
+
+
+def without_excerpts(store: Store) -> Store:
+    def reading_whole(task: Task) -> Task:
+        band = task.calibration.band.model_copy(update={"context": None})
+        return task.model_copy(update={"calibration": task.calibration.model_copy(update={"band": band})})
+
+    return with_tasks(store, map(reading_whole, store.manifest.tasks))
 
 
 def default_and_thrifty(pipeline: Pipeline) -> dict[str, Tagger]:

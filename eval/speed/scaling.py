@@ -1,15 +1,15 @@
-"""The `extract` command with the starter: its start, its memory, and ten times the input."""
+"""The `extract` command itself: its start, its memory, and ten times the input."""
 
 import json
-import os
 import sys
 import time
 import timeit
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from statistics import fmean
-from tempfile import NamedTemporaryFile, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import psutil
@@ -20,41 +20,54 @@ from eval.speed.setting import Setting
 from eval.speed.timing import WARM_UP_SENTENCES, tagger_of
 from gencner import GencnerError
 from gencner.entities import MODES, Mode
-from gencner.pipeline import Options
+from gencner.pipeline import Options, Pipeline
+from gencner.store.store import Store
 
 FLAT_MEMORY = 1.1
 
 
 class _Run(NamedTuple):
+    """Loading a model takes more memory than running it, and would hide growth: `working` leaves it out."""
+
     seconds: float
-    megabytes: float
+    peak: int
+    working: int
+
+    def cells(self) -> list[str]:
+        return [f"{self.seconds:.1f}", f"{self.peak / 1e6:.0f}", f"{self.working / 1e6:.0f}"]
 
 
 def scaling(setting: Setting) -> Section:
-    _extract(setting, "fast", ["A first run converts the filter."])
-    runs = {f"`{mode}`, one sentence": _extract(setting, mode, ["Lena visited Cork."]) for mode in MODES}
+    store = setting.store(setting.any_store)
+    extract = partial(_extract, store, setting.engine)
+    extract("fast", ["A first run converts the filter."])
+    runs = {f"`{mode}`, one sentence": extract(mode, ["Lena visited Cork."]) for mode in MODES}
+    # Not copies of the smaller input, since the engine computes equal texts once.
+    texts = [document.text for document in setting.sample("conll2003", "train", 10 * setting.sentences)]
     targets = []
-    for mode, size in zip(FILTERED_MODES, (setting.sentences, setting.generated), strict=True):
-        # Not copies of the smaller input, since the engine computes equal texts once.
-        texts = [document.text for document in setting.sample("conll2003", "train", 10 * size)]
-        by_size = {len(each): _extract(setting, mode, each) for each in (texts[::10], texts)}
+    for mode in FILTERED_MODES:
+        by_size = {len(each): extract(mode, each) for each in (texts[::10], texts)}
         runs |= {f"`{mode}`, {count:,} sentences": run for count, run in by_size.items()}
         small, large = by_size.values()
-        grown = large.megabytes / small.megabytes
+        grown = large.working / small.working
         targets.append(Target(f"`{mode}` memory, ten times the documents", grown, FLAT_MEMORY, at_most=True))
-        targets += _tenfold_times(setting, mode, texts)
+    pipeline = setting.pipeline(store)
+    targets += _tenfold_times(pipeline, "fast", texts)
+    targets += _tenfold_times(pipeline, "cascade", texts[: 10 * setting.generated])
     return Section(
         "Start-up, memory and larger inputs",
-        "The starter on CoNLL-2003 training sentences. Each run is `gencner extract` in a new process. The "
-        "targets for time are measured after the start: the larger input against the mean of its tenths.",
-        ["run", "seconds", "peak MB"],
-        [[name, f"{run.seconds:.1f}", f"{run.megabytes:.0f}"] for name, run in runs.items()],
+        f"The {setting.any_store} store on CoNLL-2003 training sentences, once. Each run is `gencner "
+        "extract` in a new process. The targets are measured after the start: memory from the first result "
+        f"on, and the time of the larger input ({10 * setting.generated:,} sentences in `cascade`) against "
+        "the mean of its tenths.",
+        ["run", "seconds", "peak MB", "from the first result on"],
+        [[name, *run.cells()] for name, run in runs.items()],
         targets,
     )
 
 
-def _tenfold_times(setting: Setting, mode: Mode, texts: list[str]) -> Iterator[Target]:
-    tagger = tagger_of(setting.pipeline(setting.store("starter")), Options(mode))
+def _tenfold_times(pipeline: Pipeline, mode: Mode, texts: list[str]) -> Iterator[Target]:
+    tagger = tagger_of(pipeline, Options(mode))
     tagger(texts[:WARM_UP_SENTENCES])
     for shape, arrange in (("documents", list), ("one document", lambda each: ["\n\n".join(each)])):
         inputs = (texts, *(texts[first::10] for first in range(10)))
@@ -62,29 +75,22 @@ def _tenfold_times(setting: Setting, mode: Mode, texts: list[str]) -> Iterator[T
         yield Target(f"`{mode}` time, ten times as {shape}", whole / fmean(tenths), 11, at_most=True)
 
 
-def _extract(setting: Setting, mode: Mode, texts: Sequence[str]) -> _Run:
-    with NamedTemporaryFile("w", suffix=".jsonl") as file, TemporaryFile("w+") as messages:
-        file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
-        file.flush()
-        options = [
-            "--mode",
-            mode,
-            "--engine",
-            setting.engine,
-            "--output",
-            os.devnull,
-            "--output-format",
-            "jsonl",
-        ]
-        command = [sys.executable, "-m", "gencner", "extract", file.name, *options]
-        started, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stderr=messages)
+def _extract(store: Store, engine: str, mode: Mode, texts: Sequence[str]) -> _Run:
+    with TemporaryDirectory() as folder:
+        source, results, messages = (Path(folder, name) for name in ("texts.jsonl", "results", "messages"))
+        source.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+        options = [f"--adapters={store.root}", f"--mode={mode}", f"--engine={engine}"]
+        command = [sys.executable, "-u", "-m", "gencner", "extract", str(source), *options]
+        started, peak, working = time.perf_counter(), 0, 0
+        with results.open("w") as stdout, messages.open("w") as stderr:
+            process = psutil.Popen(command, stdout=stdout, stderr=stderr)
         # A child's own record of its peak starts from this process's, so it is watched from outside.
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
+                held = process.memory_info().rss
+                peak = max(peak, held)
+                working = max(working, held) if results.stat().st_size else held
             time.sleep(0.02)
         if process.returncode:
-            messages.seek(0)
-            raise GencnerError(f"`gencner extract` failed, and said:\n{messages.read()}")
-        return _Run(time.perf_counter() - started, peak / 1e6)
+            raise GencnerError(f"`gencner extract` failed, and said:\n{messages.read_text()}")
+        return _Run(time.perf_counter() - started, peak, working)

@@ -2,7 +2,7 @@
 
 import random
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,15 +12,17 @@ from gencner.corpus.reading import read_labelled
 from gencner.evaluation.corpora import DataFolder
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.product import ProductMethod
+from gencner.evaluation.methods.tuned import TunedMethod
 from gencner.evaluation.protocols import curricula
 from gencner.evaluation.results import Training, digest
-from gencner.evaluation.spec import OwnTask, Product, Sample, SequenceProtocol
+from gencner.evaluation.spec import OwnTask, Product, Sample, SequenceProtocol, TunedLlm
 from gencner.evaluation.steps import Steps
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
 from gencner.pipeline import Pipeline
 from gencner.runtime import Runtime
+from gencner.store.manifest import Task
 from gencner.store.store import Store
 
 FEWNERD_TYPES = ("person", "location", "organization", "other", "product", "building", "art", "event")
@@ -41,8 +43,7 @@ class Setting:
     work: Path
     output: Path
     engine: str
-    base_model: str | None
-    encoder: str | None
+    models: Product
     bert: str
     train_sentences: int
     task_sentences: int
@@ -55,6 +56,10 @@ class Setting:
     @property
     def bench(self) -> Bench:
         return Bench("sequence", False, Workspace.create(self.work), Progress(shown=True))
+
+    @property
+    def has_default_models(self) -> bool:
+        return self.models == Product(kind="gencner")
 
     def sample(self, corpus: str, split: str, size: int) -> list[Document]:
         """A smaller sample is the start of a larger one."""
@@ -74,25 +79,40 @@ class Setting:
         self._runtimes.append(runtime)
         return Pipeline(runtime)
 
+    def stop_engine(self) -> None:
+        """Before anything else needs the GPU."""
+        if self._runtimes:
+            self._runtimes.pop().release()
+
     def conll_lesson(self) -> Lesson:
         (lesson,) = self._lessons("conll2003", {"conll": "*"}, self.train_sentences)
         return lesson
 
     def store(self, name: str) -> Store:
-        product = Product(kind="gencner", base_model=self.base_model, encoder=self.encoder)
         match name:
             case "conll":
-                return self._learned(product, [self.conll_lesson()], None)
+                return self._learned(self.models, [self.conll_lesson()], None)
             case "fewnerd":
-                return self._one_task_for_each_type(product)
+                return self._one_task_for_each_type()
         return Store.open()
 
-    def _one_task_for_each_type(self, product: Product) -> Store:
+    def baseline(self) -> tuple[TunedMethod, Path]:
+        """AutoReg-Struct, and the folder of what it learned from the CoNLL store's lesson."""
+        tuned = TunedLlm(kind="autoreg-struct", preset=self.models.preset, base_model=self.models.base_model)
+        method = TunedMethod(tuned, self.bench)
+        return method, Steps(method, [self.conll_lesson()], self.bench.workspace).learned()
+
+    @property
+    def any_store(self) -> str:
+        """For the sections that need no particular labels."""
+        return "starter" if self.has_default_models else "conll"
+
+    def _one_task_for_each_type(self) -> Store:
         """On the default models the starter supplies its three."""
-        starter = None if self.base_model or self.encoder else Store.open()
+        starter = Store.open() if self.has_default_models else None
         tasks = {kind: kind for kind in FEWNERD_TYPES if not (starter and kind in starter.manifest.labels)}
         lessons = self._lessons("fewnerd-16k", tasks, self.task_sentences)
-        return self._learned(product.model_copy(update=_BRIEFLY), lessons, starter)
+        return self._learned(self.models.model_copy(update=_BRIEFLY), lessons, starter)
 
     def _lessons(self, corpus: str, tasks: Mapping[str, str], sentences: int) -> list[Lesson]:
         """`tasks` gives each one's labels. They are drawn by `gencner eval`, so its models serve here too."""
@@ -119,5 +139,9 @@ def _copy(store: Store, folder: Path) -> Training:
     return Training()
 
 
+def with_tasks(store: Store, tasks: Iterable[Task]) -> Store:
+    return replace(store, manifest=store.manifest.model_copy(update={"tasks": tuple(tasks)}))
+
+
 def first_tasks(store: Store, count: int) -> Store:
-    return replace(store, manifest=store.manifest.model_copy(update={"tasks": store.manifest.tasks[:count]}))
+    return with_tasks(store, store.manifest.tasks[:count])

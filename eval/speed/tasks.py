@@ -13,6 +13,7 @@ FAST_REPEATS = 3
 
 def tasks(setting: Setting) -> Section:
     store, documents = setting.store("fewnerd"), setting.sample("fewnerd-16k", "test", setting.generated)
+    setting.pipeline(store).warm("generate")  # vLLM takes its LoRA slots from the first store
     rows, timed = [], {}
     for count in TASK_COUNTS:
         pipeline = setting.pipeline(first_tasks(store, count))

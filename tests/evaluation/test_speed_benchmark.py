@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import pytest
+from transformers import AutoModelForTokenClassification
 
 from eval.speed.__main__ import SECTIONS, main
 from eval.speed.decoding import Unpacked
 from eval.speed.floor import NodeCounter
+from eval.speed.peers import without_excerpts
 from eval.speed.report import Section, Target
 from eval.speed.setting import Setting, first_tasks
 from eval.speed.timing import one_at_a_time, race, tagger_of
@@ -16,6 +18,7 @@ from gencner.evaluation.corpora import DataFolder
 from gencner.evaluation.protocols import curricula
 from gencner.evaluation.results import digest
 from gencner.evaluation.spec import read_spec
+from gencner.learning.lesson import Lesson
 from gencner.learning.presets import PRESETS
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
@@ -71,12 +74,84 @@ def test_the_conll_store_and_the_llm_comparison_have_one_lesson(tmp_path, monkey
         rows = "".join(f"Unit{n} B-organisation\nhired O\nAda B-person\n\n" for n in range(sentences))
         (tmp_path / "conll2003" / f"{split}.txt").write_text(rows)
     drawn = []
-    monkeypatch.setattr(Setting, "store", lambda setting, name: drawn.append(setting.conll_lesson()))
-    monkeypatch.setitem(SECTIONS, "conll", lambda setting: Section("", "", [], [], []))
+    monkeypatch.setitem(
+        SECTIONS, "conll", lambda s: drawn.append(s.conll_lesson()) or Section("", "", [], [])
+    )
     main(tmp_path, "conll", tmp_path / "out", tmp_path / "work")
     spec = read_spec(Path(__file__).parents[2] / "eval" / "conll-llm.toml")
     (curriculum,) = curricula(spec.protocol, spec.sample, DataFolder(tmp_path, {}))
     assert digest(drawn) == digest(curriculum.lessons(seed=0))
+
+
+def test_the_plain_store_shows_whole_sentences_at_the_same_bands():
+    starter = Store.open()
+    for task, plain in zip(starter.manifest.tasks, without_excerpts(starter).manifest.tasks, strict=True):
+        band = task.calibration.band
+        assert band.context and plain.calibration.band.model_dump() == band.model_dump() | {"context": None}
+
+
+@pytest.fixture
+def run_section(tmp_path, tiny_store, tiny_models, toy_file, monkeypatch):
+    """Runs it on the tiny store and the toy sentences, and gives its rows by their first cells."""
+    documents = read_labelled(toy_file).documents
+    lesson = Lesson("toy", ("person",), documents[:8], documents[:8])
+    monkeypatch.setattr(Setting, "store", lambda setting, name: Store.open(tiny_store))
+    monkeypatch.setattr(Setting, "sample", lambda setting, corpus, split, size: documents[:size])
+    monkeypatch.setattr(Setting, "conll_lesson", lambda setting: lesson)
+    monkeypatch.setitem(PRESETS, "cpu", tiny.preset(2, 2))
+    bert = tmp_path / "bert"
+    AutoModelForTokenClassification.from_pretrained(tiny_models["encoder"]).save_pretrained(bert)
+    tokenizer = tiny.tokenizer(framed=True)
+    tokenizer.pad_token = tokenizer.eos_token
+    tokenizer.save_pretrained(bert)
+
+    def run(name):
+        options = {"base_model": str(tiny_models["base_model"]), "bert": str(bert)}
+        main(
+            tmp_path,
+            name,
+            tmp_path,
+            tmp_path / "work",
+            **options,
+            sentences=20,
+            generated=10,
+            alone=2,
+            repeats=1,
+        )
+        lines = (tmp_path / f"{name}.md").read_text().splitlines()
+        rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in lines if line[:1] == "|"]
+        return {first: rest for first, *rest in rows}
+
+    return run
+
+
+def test_the_throughput_section_sets_each_f1_against_the_plain_one(run_section):
+    rows = run_section("conll")
+    f1 = {name: float(rows[name][1]) for name in ("`fast`", "`fast`, plain", "`cascade`", "`cascade`, plain")}
+    lost = max(f1["`fast`, plain"] - f1["`fast`"], f1["`cascade`, plain"] - f1["`cascade`"])
+    assert min(f1.values()) > 50
+    assert float(rows["F1 lost against plain"][0]) == pytest.approx(lost, abs=0.011)
+
+
+def test_the_latency_section_scores_the_baseline_on_its_own_answers(run_section):
+    rows = run_section("latency")
+    assert float(rows["AutoReg-Struct"][1]) == 0 < float(rows["`generate`"][1])  # it trained for two steps
+
+
+def test_the_budget_section_draws_its_plot(run_section, tmp_path):
+    rows = run_section("budget")
+    assert all(float(rows[budget][1]) > 50 for budget in ("0", "1"))
+    assert (tmp_path / "budget.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_floor_section_counts_the_work_of_each_mode(run_section, monkeypatch):
+    monkeypatch.setattr("eval.speed.floor._best_rate", lambda multiply, products: 1e6)
+    rows = run_section("floor")
+    assert 0 < float(rows["`fast`"][0]) < float(rows["`cascade`"][0])
+
+
+def test_the_adapters_section_has_a_row_for_the_base_model_alone(run_section):
+    assert list(run_section("adapters"))[2:] == ["0", "1", "4", "8"]
 
 
 def test_the_tasks_section_learns_a_store_and_runs_each_mode_on_it(tmp_path, tiny_models, monkeypatch):

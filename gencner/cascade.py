@@ -1,5 +1,6 @@
 """How the filter's and the generator's scores become one score that every task shares."""
 
+import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
@@ -77,6 +78,12 @@ def rescale(score: float, threshold: float) -> float:
     """Shift the odds so that `threshold` lands on 0.5. The order of scores is kept, and so are 0 and 1."""
     above = score * (1 - threshold)
     return min(1.0, above / (above + (1 - score) * threshold))
+
+
+def shifted(scores: Mapping[Span, float], offset: float) -> Mapping[Span, float]:
+    """With `offset` added to their log-odds."""
+    threshold = 1 / (1 + math.exp(offset))
+    return {span: rescale(score, threshold) for span, score in scores.items()} if offset else scores
 
 
 def band_within(calibration: Calibration, budget: float | None) -> Band:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gencner.cascade import Evidence, band_within
+from gencner.cascade import Evidence, band_within, shifted
 from gencner.entities import DEFAULT_THRESHOLD, MODES, Entity, Mode, Result
 from gencner.errors import InputError
 from gencner.excerpts import Excerpt, within
@@ -88,7 +88,8 @@ class Pipeline:
             scored = self.runtime.filter([pairs[0].window.forms for pairs in by_window])
             for pairs, by_label in zip(by_window, scored, strict=True):
                 for pair in pairs:
-                    pair.filtered = by_label[pair.label]
+                    offset = self._tasks[pair.label].offsets.get(pair.label, 0)
+                    pair.filtered = shifted(by_label[pair.label], offset)
 
     def ask(self, pairs: Sequence[Evidence]) -> None:
         asks = [(pair, shown) for pair in pairs for shown in sorted({e.shown for e in pair.excerpts})]

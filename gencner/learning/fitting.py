@@ -62,8 +62,8 @@ def is_nested(documents: Sequence[Document]) -> bool:
 
 def trial_bands(dev: DevSet, context: tuple[int, int] | None) -> list[Band]:
     """From narrowest to widest, around the filter's threshold. The last asks about every whole sentence."""
-    centre = _logit(np.array(fit_filter(dev).threshold))
-    edges = [np.round(_sigmoid(centre + np.array([-half, half])), 4).tolist() for half in BAND_HALF_WIDTHS]
+    centre = logit(np.array(fit_filter(dev).threshold))
+    edges = [np.round(sigmoid(centre + np.array([-half, half])), 4).tolist() for half in BAND_HALF_WIDTHS]
     around = [
         OPEN_BAND.model_copy(update={"low": low, "high": high, "context": context}) for low, high in edges
     ]
@@ -117,12 +117,12 @@ def _fit_threshold(dev: DevSet, scorer: _Scorer) -> _Fit:
             (e.score, (e.start, e.end, e.label) in gold) for e in (entities if nested else flatten(entities))
         ]
     scores, hits = np.array(rows, dtype=float).reshape(-1, 2).T
-    margins = _logit(scores) - _logit(THRESHOLDS)[:, None]
+    margins = logit(scores) - logit(THRESHOLDS)[:, None]
 
     def f1(accepted: np.ndarray) -> np.ndarray:
         return np.asarray(200 * (accepted @ hits) / (accepted.sum(axis=-1) + dev.mentions))
 
-    merits = f1(_sigmoid(margins / SMOOTHING)) - _pull(dev) * _logit(THRESHOLDS) ** 2
+    merits = f1(sigmoid(margins / SMOOTHING)) - _pull(dev) * logit(THRESHOLDS) ** 2
     best = int(merits.argmax())
     return _Fit(float(merits[best]), float(THRESHOLDS[best]), round(float(f1(margins[best] >= 0)), 2))
 
@@ -163,10 +163,10 @@ def _pull(dev: DevSet) -> float:
     return PRIOR_MENTIONS * 50 / dev.mentions
 
 
-def _logit(scores: np.ndarray) -> np.ndarray:
+def logit(scores: np.ndarray) -> np.ndarray:
     clipped = np.clip(scores, 1e-6, 1 - 1e-6)
     return np.asarray(np.log(clipped / (1 - clipped)))
 
 
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
+def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))

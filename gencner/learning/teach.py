@@ -8,7 +8,7 @@ from gencner.cascade import Evidence
 from gencner.corpus.documents import Document
 from gencner.entities import Result
 from gencner.errors import GateError
-from gencner.learning import fitting
+from gencner.learning import drift, fitting
 from gencner.learning.lesson import Gates, Lesson
 from gencner.learning.presets import Preset
 from gencner.learning.progress import Progress
@@ -50,6 +50,7 @@ def teach(
         task = _fitted(Pipeline(runtime), workshop)
         earlier = store.manifest.without(lesson.task)
         if earlier:
+            earlier = _recentred(earlier, Pipeline(runtime.for_version(store)), Pipeline(runtime), lesson)
             sample = lesson.train[:REFINEMENT_DOCUMENTS]
             refines = fitting.refinements(sample, _earlier_output(Pipeline(runtime), sample, lesson))
             task = task.model_copy(update={"refines": refines})
@@ -82,9 +83,9 @@ def _propose(workshop: Workshop, ready_adapter: Path | None) -> Store:
     return Store(store.root, manifest, {span_filter.path: filter_path, adapter.path: adapter_path})
 
 
-def _screen_dev(pipeline: Pipeline, lesson: Lesson) -> fitting.DevSet:
+def _screen_dev(pipeline: Pipeline, lesson: Lesson, labels: Sequence[str]) -> fitting.DevSet:
     by_document = [
-        [[Evidence(window, label) for label in lesson.labels] for window in split_windows(document.text)]
+        [[Evidence(window, label) for label in labels] for window in split_windows(document.text)]
         for document in lesson.dev
     ]
     pipeline.apply_filter([pairs for windows in by_document for pairs in windows])
@@ -108,7 +109,7 @@ def _ask_dev(
 def _fitted(pipeline: Pipeline, workshop: Workshop) -> Task:
     """The pipeline's last task, with its calibration and its figures."""
     lesson, task = workshop.lesson, pipeline.manifest.tasks[-1]
-    dev = _screen_dev(pipeline, lesson)
+    dev = _screen_dev(pipeline, lesson, lesson.labels)
     trials = fitting.trial_bands(dev, workshop.preset.context)
     _ask_dev(pipeline, dev.pairs, trials, workshop.progress)
     calibration, f1 = fitting.calibrate(dev, trials, always_ask=lesson.always_ask, budget=lesson.budget)
@@ -120,6 +121,12 @@ def _fitted(pipeline: Pipeline, workshop: Workshop) -> Task:
         dev_mentions=dev.mentions,
     )
     return task.model_copy(update={"calibration": calibration, "measured": measured})
+
+
+def _recentred(tasks: Sequence[Task], before: Pipeline, after: Pipeline, lesson: Lesson) -> tuple[Task, ...]:
+    labels = [label for task in tasks for label in task.labels]
+    old, new = (_screen_dev(pipeline, lesson, labels).pairs for pipeline in (before, after))
+    return tuple(drift.recentred(task, old, new) for task in tasks)
 
 
 def _report(task: Task) -> Report:

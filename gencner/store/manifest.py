@@ -10,11 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 from gencner.entities import Mode
 from gencner.errors import InputError, StoreError
 
-FORMAT = 1
+FORMAT = 2
+MAX_OFFSET = 20
 TASK_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, lt=1)]
+Offset = Annotated[float, Field(ge=-MAX_OFFSET, le=MAX_OFFSET)]
 
 
 class _Record(BaseModel):
@@ -80,7 +82,10 @@ class Measured(_Record):
 
 
 class Task(_Record):
-    """`refines` names, for a label, the earlier labels that it is a special case of."""
+    """`refines` names, for a label, the earlier labels that it is a special case of.
+
+    `offsets` are added to the log-odds of a label's filter scores, to undo what later tasks did to them.
+    """
 
     name: Annotated[str, Field(pattern=f"^{TASK_NAME}$")]
     labels: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -88,6 +93,7 @@ class Task(_Record):
     calibration: Calibration
     measured: Measured
     refines: dict[str, tuple[str, ...]] = {}
+    offsets: dict[str, Offset] = {}
 
 
 class Models(_Record):
@@ -184,7 +190,7 @@ class Manifest(_Record):
                     f"{path} has store format {fields['format']}, and this gencner reads up to {FORMAT}. "
                     "Upgrade gencner to open it."
                 )
-            return cls.model_validate(fields)
+            return cls.model_validate(fields | {"format": FORMAT})  # format 1 only lacks the offsets
         except ValidationError as error:
             cause = "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors()[:3])
         except (ValueError, RecursionError) as error:

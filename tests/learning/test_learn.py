@@ -1,4 +1,5 @@
 import errno
+import math
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from gencner import Extractor, training
 from gencner.errors import GateError, InputError, StoreError
-from gencner.learning import workshop
+from gencner.learning import drift, workshop
 from gencner.store.store import Store
 from support import toy
 
@@ -55,6 +56,21 @@ def test_a_new_task_leaves_the_earlier_ones_working(learn_tiny, store_copy, tiny
     assert report.checked["places"].after > 90
     assert "places: " in str(report)
     assert not list(store_copy.glob("work/*/"))
+
+
+def test_the_earlier_labels_get_offsets_that_move_their_scores(learn_tiny, store_copy, monkeypatch):
+    def odds():
+        (found,) = entities(store_copy, "Ravi left.", mode="fast", labels=["person"])
+        return found.score / (1 - found.score)
+
+    monkeypatch.setattr(drift, "_offset", lambda old, new: 2.0)
+    learn_tiny("drugs", store_copy, steps=1, labels=["drug"])
+    store, recentred = Store.open(store_copy), odds()
+    people, places, drugs = store.manifest.tasks
+    assert set(places.offsets.values()) == {2} and not drugs.offsets
+    unmoved = people.model_copy(update={"offsets": {}})
+    store.commit(store.manifest.model_copy(update={"tasks": (unmoved, places, drugs)}))
+    assert math.log(recentred / odds()) == pytest.approx(people.offsets["person"], abs=0.01)
 
 
 def test_the_users_own_text_is_rehearsed_in_place_of_the_base_models(learn_tiny, store_copy, monkeypatch):

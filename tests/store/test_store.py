@@ -25,7 +25,7 @@ def edit_manifest(root, change):
     (root / "manifest.json").write_text(json.dumps(fields))
 
 
-@pytest.mark.parametrize("fixture", ["format-1"])
+@pytest.mark.parametrize("fixture", ["format-1", "format-2"])
 def test_a_store_of_each_released_format_opens_whole(fixture):
     root = FIXTURES / fixture / "store"
     expected = json.loads((FIXTURES / fixture / "expected.json").read_text())
@@ -33,6 +33,14 @@ def test_a_store_of_each_released_format_opens_whole(fixture):
     for mode, entities in expected["entities"].items():
         found = extractor.extract(expected["text"], mode=mode).entities
         assert [[e.start, e.end, e.label] for e in found] == entities
+
+
+def test_a_change_to_a_store_of_format_1_writes_todays_format_and_can_be_undone(tmp_path):
+    root = shutil.copytree(FIXTURES / "format-1", tmp_path / "copy") / "store"
+    tasks = Store.open(root).manifest.tasks
+    Store.open(root).forget("people")
+    assert json.loads((root / "manifest.json").read_text())["format"] == 2
+    assert Store.open(root).rollback().manifest.tasks == tasks
 
 
 def test_rollback_undoes_one_change_after_another(store_copy):

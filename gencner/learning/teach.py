@@ -47,19 +47,19 @@ def teach(
     with Workshop.open(store, models, preset, lesson, progress) as workshop:
         trained = _propose(workshop, adapter)
         runtime = Runtime(trained, engine="local")
-        task = _fitted(Pipeline(runtime), workshop)
+        proposed = Pipeline(runtime)
+        task = _fitted(proposed, workshop)
         earlier = store.manifest.without(lesson.task)
-        if earlier:
-            earlier = _recentred(earlier, Pipeline(runtime.for_version(store)), Pipeline(runtime), lesson)
+        before = Pipeline(runtime.for_version(store)) if earlier else None
+        if before:
+            earlier = _recentred(earlier, before, proposed, lesson)
             sample = lesson.train[:REFINEMENT_DOCUMENTS]
-            refines = fitting.refinements(sample, _earlier_output(Pipeline(runtime), sample, lesson))
+            refines = fitting.refinements(sample, _earlier_output(proposed, sample, lesson))
             task = task.model_copy(update={"refines": refines})
         manifest = trained.manifest.model_copy(update={"tasks": (*earlier, task)})
         report = _report(task)
-        if earlier:
-            before, after = (
-                Pipeline(runtime.for_version(v)) for v in (store, replace(trained, manifest=manifest))
-            )
+        if before:
+            after = Pipeline(runtime.for_version(replace(trained, manifest=manifest)))
             progress.note("Measuring the earlier tasks.")
             moved, checked = _movements(before, after, lesson), _changes(before, after, gates.check)
             report = replace(report, moved=moved, checked=checked)

@@ -10,7 +10,8 @@ from eval.speed.report import Section, Target
 from eval.speed.setting import Setting
 from eval.speed.timing import Tagger, one_at_a_time, race, tagger_of
 from gencner.corpus.documents import Mention
-from gencner.engines.interface import Adapter, Complete, Completion, Engine, Request, Tokens
+from gencner.engines.interface import Adapter, Complete, Completion, Request, Tokens
+from gencner.evaluation.methods.interface import System
 from gencner.evaluation.methods.metered import RelayEngine
 from gencner.pipeline import Options, Pipeline
 from gencner.runtime import Runtime
@@ -51,14 +52,14 @@ class Unpacked(RelayEngine):
 
 
 def latency(setting: Setting) -> Section:
-    setting.baseline()  # is learned before an engine takes the GPU's memory
+    on_engine = setting.baseline()  # is learned before an engine takes the GPU's memory
     pipeline = setting.pipeline(setting.store("conll"))
     documents, labels = setting.sample("conll2003", "test", setting.alone), pipeline.manifest.labels
     taggers = {
         "`fast`": tagger_of(pipeline, Options("fast")),
         **(cascades := default_and_thrifty(pipeline)),
         "`generate`": tagger_of(pipeline, Options("generate")),
-        "AutoReg-Struct": _autoregressive(setting, pipeline.runtime.generator.engine),
+        "AutoReg-Struct": _tagger_of_baseline(on_engine(pipeline.runtime.generator.engine)),
     }
     timed = race({name: one_at_a_time(t) for name, t in taggers.items()}, documents, labels, setting.repeats)
     # A gain of half a point is lost in the noise of a short run.
@@ -105,7 +106,6 @@ def packing(setting: Setting) -> Section:
     )
 
 
-def _autoregressive(setting: Setting, engine: Engine) -> Tagger:
-    method, learned = setting.baseline()
-    (extract,) = method.load_on(engine, [setting.conll_lesson()], learned).modes.values()
+def _tagger_of_baseline(system: System) -> Tagger:
+    (extract,) = system.modes.values()
     return lambda texts: [[Mention(e.start, e.end, e.label) for e in own] for own in extract(texts).entities]

@@ -47,10 +47,8 @@ class NodeCounter(RelayEngine):
 
 
 def floor(setting: Setting) -> Section:
-    store, documents = (
-        setting.store(setting.any_store),
-        setting.sample("conll2003", "test", setting.generated),
-    )
+    store = setting.store(setting.any_store)
+    documents = setting.sample("conll2003", "test", setting.generated)
     assert store.manifest.models
     encoder = WordEncoder(locate(store.manifest.models.encoder, store.root))
     base_model = skeleton(locate(store.manifest.models.base_model, store.root))
@@ -66,14 +64,8 @@ def floor(setting: Setting) -> Section:
         output = len(counter.predictions) * _operations(base_model.get_output_embeddings())
         generating = (layers + output) / float_rate
         least = (filtering + generating) / len(documents)
-        rows.append(
-            [
-                f"`{mode}`",
-                f"{1000 * least:.2f}",
-                f"{1000 * timing.seconds:.2f}",
-                f"{timing.seconds / least:.1f}",
-            ]
-        )
+        milliseconds = [f"{1000 * seconds:.2f}" for seconds in (least, timing.seconds)]
+        rows.append([f"`{mode}`", *milliseconds, f"{timing.seconds / least:.1f}"])
     return Section(
         "The arithmetic floor",
         f"The {setting.any_store} store on {len(documents):,} CoNLL-2003 test sentences, once. The floor is "

@@ -2,15 +2,16 @@
 
 import random
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from gencner.corpus.documents import Document
 from gencner.corpus.reading import read_labelled
+from gencner.engines.interface import Engine
 from gencner.evaluation.corpora import DataFolder
-from gencner.evaluation.methods.interface import Bench
+from gencner.evaluation.methods.interface import Bench, System
 from gencner.evaluation.methods.product import ProductMethod
 from gencner.evaluation.methods.tuned import TunedMethod
 from gencner.evaluation.protocols import curricula
@@ -70,12 +71,9 @@ class Setting:
 
     def pipeline(self, store: Store) -> Pipeline:
         """One engine runs at a time, since a GPU has room for one vLLM."""
-        runtime = Runtime(store, self.engine)
-        if self._runtimes:
-            previous = self._runtimes.pop()
-            runtime = previous.for_version(store)
-            if previous.store.manifest.models != store.manifest.models:
-                previous.release()
+        if self._runtimes and self._runtimes[0].store.manifest.models != store.manifest.models:
+            self.stop_engine()
+        runtime = self._runtimes.pop().for_version(store) if self._runtimes else Runtime(store, self.engine)
         self._runtimes.append(runtime)
         return Pipeline(runtime)
 
@@ -96,11 +94,12 @@ class Setting:
                 return self._one_task_for_each_type()
         return Store.open()
 
-    def baseline(self) -> tuple[TunedMethod, Path]:
-        """AutoReg-Struct, and the folder of what it learned from the CoNLL store's lesson."""
+    def baseline(self) -> Callable[[Engine], System]:
+        """AutoReg-Struct, learned from the CoNLL store's lesson and ready to be put on an engine."""
         tuned = TunedLlm(kind="autoreg-struct", preset=self.models.preset, base_model=self.models.base_model)
-        method = TunedMethod(tuned, self.bench)
-        return method, Steps(method, [self.conll_lesson()], self.bench.workspace).learned()
+        method, lessons = TunedMethod(tuned, self.bench), [self.conll_lesson()]
+        learned = Steps(method, lessons, self.bench.workspace).learned()
+        return lambda engine: method.load_on(engine, lessons, learned)
 
     @property
     def any_store(self) -> str:

@@ -109,7 +109,7 @@ class Models(_Record):
 class Manifest(_Record):
     """One version of a store. `parent` is the version that a rollback returns to."""
 
-    format: int = FORMAT
+    format: Annotated[int, Field(ge=FORMAT)] = FORMAT
     version: int = 0
     parent: int | None = None
     models: Models | None = None
@@ -190,7 +190,9 @@ class Manifest(_Record):
                     f"{path} has store format {fields['format']}, and this gencner reads up to {FORMAT}. "
                     "Upgrade gencner to open it."
                 )
-            return cls.model_validate(fields | {"format": FORMAT})  # format 1 only lacks the offsets
+            if fields["format"] == 1:  # it only lacks the offsets
+                fields["format"] = FORMAT
+            return cls.model_validate(fields)
         except ValidationError as error:
             cause = "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors()[:3])
         except (ValueError, RecursionError) as error:

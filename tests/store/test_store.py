@@ -152,6 +152,7 @@ def test_a_full_disk_during_a_commit_leaves_the_store_as_it_was(store_copy, monk
         (lambda root: (root / "manifest.json").write_text('{"format": 1, "tas'), "not JSON.*history"),
         (lambda root: (root / "manifest.json").write_text("[]"), "no format number"),
         (lambda root: edit_manifest(root, lambda m: m.update(format=99, novel=1)), "format 99.*Upgrade"),
+        (lambda root: edit_manifest(root, lambda m: m.update(format=0)), r"damaged \(format"),
         (lambda root: edit_manifest(root, lambda m: m.update(filter=None)), "no filter"),
         (lambda root: edit_manifest(root, lambda m: m["filter"].update(path="../x")), "filter: path"),
         (lambda root: edit_manifest(root, lambda m: m["tasks"][0]["labels"].append("x")), "does not fit"),

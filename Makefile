@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 VLLM_BIN := .venv-vllm/bin
 
-.PHONY: install demo test lint test-vllm bench
+.PHONY: install demo test pytest lint test-vllm bench
 
 install: .venv/.installed
 
 demo: install
 	$(BIN)/gencner extract examples/sample.txt
 
-test: lint
+test: lint pytest
+
+pytest: .venv/.installed-for-tests
 	$(BIN)/pytest
 
 lint: .venv/.installed-for-tests

@@ -7,8 +7,14 @@ from pathlib import Path
 import pytest
 
 from gencner.bundled import STARTER
+from gencner.store.store import Store
 
 REPOSITORY = Path(__file__).parents[1]
+WHOLE_STORE = """
+from gencner.store.store import Store
+store = Store.open()
+print(len([store.verified(folder) for folder in store.manifest.folders]))
+"""
 pytestmark = pytest.mark.starter
 
 
@@ -16,8 +22,8 @@ def pip(command, *arguments):
     subprocess.run([sys.executable, "-m", "pip", command, "--quiet", "--no-deps", *arguments], check=True)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_extracts_from_another_folder(source, tmp_path):
+@pytest.mark.parametrize(("source", "mode"), [("wheel", "cascade"), ("git", "fast")])
+def test_an_installed_copy_extracts_from_another_folder(source, mode, tmp_path):
     requirement = f"git+{REPOSITORY.as_uri()}"
     if source == "wheel":
         pip("wheel", "--wheel-dir", tmp_path, REPOSITORY)
@@ -31,7 +37,9 @@ def test_an_installed_copy_extracts_from_another_folder(source, tmp_path):
 
     assert run("-c", "from gencner import bundled; print(bundled.STARTER)").startswith(str(site))
     assert (site / "gencner/_bundled/prompts/compact.toml").is_file()
-    record = json.loads(run(site / "bin/gencner", "extract", "--text", "Lena Fischer was born in Cork."))
+    assert json.loads(run("-c", WHOLE_STORE)) == len(Store.open().manifest.folders)
+    text = "Lena Fischer was born in Cork."
+    record = json.loads(run(site / "bin/gencner", "extract", "--mode", mode, "--text", text))
     assert [(e["text"], e["label"]) for e in record["entities"]] == [
         ("Lena Fischer", "person"),
         ("Cork", "location"),

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import typer
 from transformers import AutoTokenizer
 
-from gencner import GencnerError
+from gencner import GencnerError, hardware
 from gencner.cascade import Evidence
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import keep_labels, to_examples, with_empty_examples
@@ -119,7 +119,8 @@ class Ablation:
         manifest = self.store.manifest
         assert manifest.models
         base_model = locate(manifest.models.base_model, self.store.root)
-        model, tokenizer = load_base_model(base_model, load_in_4bit=False), base_model.load(AutoTokenizer)
+        model = load_base_model(base_model, hardware.training_dtype())
+        tokenizer = base_model.load(AutoTokenizer)
         return write_sentences(model, tokenizer, manifest.labels, _WRITTEN.rehearsal_passages, seed=0)
 
     def _music(self, split: str) -> list[Document]:

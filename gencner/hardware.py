@@ -38,3 +38,20 @@ def generator_dtype(precision: Precision = "auto") -> "torch.dtype":
     if precision == "auto" and torch.cuda.is_available():
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.float32
+
+
+def training_dtype() -> "torch.dtype":
+    """A CPU with instructions for bfloat16 trains in it too. Extraction there keeps to float32."""
+    import torch
+
+    if device().type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return generator_dtype()
+
+
+def description() -> str:
+    """What a timing was taken on."""
+    import torch
+
+    processor = f"{torch.cpu.get_capabilities()['cpu_name']}, {threads()} thread(s)"
+    return f"{torch.cuda.get_device_name()}, {processor}" if has_gpu() else processor

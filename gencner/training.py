@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import torch
-from accelerate import Accelerator
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
@@ -80,6 +79,11 @@ def plan_batches(
     return batches[:steps]
 
 
+def mixed_precision() -> torch.autocast:
+    dtype = hardware.training_dtype()
+    return torch.autocast(hardware.device().type, dtype, enabled=dtype != torch.float32)
+
+
 def train(
     model: nn.Module,
     rates: Sequence[tuple[float, Sequence[nn.Parameter]]],
@@ -88,24 +92,24 @@ def train(
     run: Run,
 ) -> None:
     """AdamW with warm-up and linear decay. `rates` pairs each peak learning rate with its parameters."""
-    precision = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(hardware.generator_dtype(), "no")
-    accelerator = Accelerator(mixed_precision=precision, cpu=hardware.device().type == "cpu")
+    scaler = torch.GradScaler(hardware.device().type, enabled=hardware.training_dtype() == torch.float16)
     parameters = [parameter for _, group in rates for parameter in group]
     adamw = torch.optim.AdamW([{"params": group} for _, group in rates], weight_decay=0.01, fused=True)
     done = _restore(run.checkpoint, parameters, adamw)
-    optimizer = accelerator.prepare_optimizer(adamw)
     saved_at = time.monotonic()
     model.train()
     for step in range(done, len(batches)):
         torch.manual_seed(run.seed * 1_000_003 + step)  # so a resumed run draws the same dropout
         for group, (rate, _) in zip(adamw.param_groups, rates, strict=True):
             group["lr"] = rate * _rate_factor(step, len(batches))
-        with accelerator.autocast():
+        with mixed_precision():
             loss = loss_of(batches[step])
-        accelerator.backward(loss)
-        accelerator.clip_grad_norm_(parameters, 1.0)
-        optimizer.step()
-        optimizer.zero_grad()
+        scaler.scale(loss).backward()
+        scaler.unscale_(adamw)
+        nn.utils.clip_grad_norm_(parameters, 1.0)
+        scaler.step(adamw)
+        scaler.update()
+        adamw.zero_grad()
         if not math.isfinite(value := loss.item()):
             raise GencnerError(f"Training diverged at step {step + 1}. Run it again with another --seed.")
         if run.checkpoint and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:

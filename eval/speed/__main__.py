@@ -1,6 +1,5 @@
 """python -m eval.speed DATA, where DATA holds conll2003/ and fewnerd-16k/."""
 
-import platform
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -72,14 +71,12 @@ def main(
 
 
 def _conditions(setting: Setting) -> str:
-    processor = torch.cuda.get_device_name() if hardware.has_gpu() else f"{platform.machine()} CPU"
     chosen = setting.models.model_dump(include={"preset", "base_model", "encoder"}, exclude_none=True)
     options = chosen | {
         key: getattr(setting, key) for key in ("repeats", "train_sentences", "task_sentences")
     }
     flags = ", ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
-    machine = f"{processor}, {hardware.threads()} threads, torch {torch.__version__}"
-    return f"{machine}, engine {setting.engine}, {flags}."
+    return f"{hardware.description()}, torch {torch.__version__}, engine {setting.engine}, {flags}."
 
 
 if __name__ == "__main__":

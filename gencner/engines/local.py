@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from gencner import hardware
 from gencner.engines.forest import ATTENTION, Forest
 from gencner.engines.interface import Adapter, Complete, Completion, Request
 from gencner.engines.loras import Loras
@@ -24,9 +25,8 @@ class LocalEngine:
     def __init__(
         self, base_model: Pretrained, *, load_in_4bit: bool = False, precision: Precision = "auto"
     ) -> None:
-        self._model = load_base_model(
-            base_model, load_in_4bit=load_in_4bit, attention=ATTENTION, precision=precision
-        )
+        dtype = hardware.generator_dtype(precision)
+        self._model = load_base_model(base_model, dtype, load_in_4bit=load_in_4bit, attention=ATTENTION)
         pack_linear_layers(self._model)
         self._loras = Loras(self._model)
         self.session_tokens = 16_384 if self._model.device.type == "cuda" else 2_048

@@ -1,6 +1,5 @@
 """Taking each method through each order: learn a step, test it, and write its result."""
 
-import platform
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from importlib.metadata import version
@@ -8,8 +7,7 @@ from itertools import product
 from pathlib import Path
 from time import perf_counter
 
-import torch
-
+from gencner import hardware
 from gencner.corpus.documents import Mention
 from gencner.evaluation import fast_expert
 from gencner.evaluation.curriculum import Curriculum
@@ -170,6 +168,6 @@ def _latency_ms(extract: Extract, texts: Sequence[str]) -> float:
 
 
 def _machine() -> dict[str, str]:
-    processor = f"{platform.machine()} CPU, {torch.get_num_threads()} thread(s)"
-    gpu = f"{torch.cuda.get_device_name()}, " if torch.cuda.is_available() else ""
-    return {"hardware": gpu + processor} | {name: version(name) for name in ("torch", "transformers")}
+    number_format = str(hardware.training_dtype()).removeprefix("torch.")
+    versions = {name: version(name) for name in ("torch", "transformers")}
+    return {"hardware": f"{hardware.description()}, training in {number_format}"} | versions

@@ -7,7 +7,6 @@ import torch
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from gencner import hardware
-from gencner.entities import Precision
 from gencner.errors import InputError
 from gencner.pretrained import Pretrained
 
@@ -46,9 +45,8 @@ def require_bitsandbytes() -> None:
 
 
 def load_base_model(
-    base_model: Pretrained, *, load_in_4bit: bool, attention: str = "sdpa", precision: Precision = "auto"
+    base_model: Pretrained, dtype: torch.dtype, *, load_in_4bit: bool = False, attention: str = "sdpa"
 ) -> Any:
-    dtype = hardware.generator_dtype(precision)
     options: dict[str, Any] = {}
     if load_in_4bit:
         require_bitsandbytes()

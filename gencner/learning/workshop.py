@@ -11,6 +11,7 @@ from typing import Any
 from filelock import Timeout
 from transformers import AutoTokenizer
 
+from gencner import hardware
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
 from gencner.errors import StoreError
 from gencner.generator import adapters
@@ -106,9 +107,8 @@ class Workshop:
     def _base_model(self) -> tuple[Any, Any]:
         """The model and its tokenizer, loaded anew so that no stage keeps them in memory for another."""
         base_model = locate(self.models.base_model, self.store.root)
-        return load_base_model(base_model, load_in_4bit=self.models.load_in_4bit), base_model.load(
-            AutoTokenizer
-        )
+        model = load_base_model(base_model, hardware.training_dtype(), load_in_4bit=self.models.load_in_4bit)
+        return model, base_model.load(AutoTokenizer)
 
     def _is_done(self, model: str, weights: Path) -> bool:
         if done := weights.exists():

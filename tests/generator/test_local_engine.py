@@ -45,7 +45,7 @@ def request_for(runtime, task, label, **options):
 @torch.inference_mode()
 def plain_peft(base_model, request):
     """Greedy decoding with no cache, no tree and no other adapter."""
-    model = load_base_model(base_model, load_in_4bit=False, precision="float32")
+    model = load_base_model(base_model, torch.float32)
     model = PeftModel.from_pretrained(model, request.adapter.path)
     tokens, logprobs = [], []
     while len(tokens) < request.max_tokens and request.stop not in tokens:

@@ -38,7 +38,7 @@ def base_model(request, tmp_path_factory):
 @pytest.mark.parametrize("template", ["compact", "padellm"])
 @torch.inference_mode()
 def test_packed_logits_equal_those_of_separate_sequences(base_model, template):
-    model = load_base_model(base_model, load_in_4bit=False, precision="float32").cpu()
+    model = load_base_model(base_model, torch.float32).cpu()
     prompts = Prompts(base_model.load(AutoTokenizer), read_template(template))
     trees = [pack(example, LABELS, prompts).tree for example in EXAMPLES]
     for tree, packed in zip(trees, model(**model_inputs(trees, model)).logits, strict=True):
@@ -47,8 +47,8 @@ def test_packed_logits_equal_those_of_separate_sequences(base_model, template):
 
 @torch.inference_mode()
 def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
-    plain = load_base_model(base_model, load_in_4bit=False, precision="float32").cpu()
-    model = load_base_model(base_model, load_in_4bit=False, attention=ATTENTION, precision="float32").cpu()
+    plain = load_base_model(base_model, torch.float32).cpu()
+    model = load_base_model(base_model, torch.float32, attention=ATTENTION).cpu()
     forest = Forest(model, 3, before_pass=lambda rows: None)
     for row, tokens in [(0, [5, 6, 7]), (1, [8]), (2, [9, 9]), (0, [5, 6, 30, 31]), (1, range(8, 50))]:
         forest.trees[row].add(tokens)
@@ -62,7 +62,7 @@ def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
 
 @torch.inference_mode()
 def test_a_long_text_does_not_share_a_pass_with_many_short_ones(base_model):
-    model = load_base_model(base_model, load_in_4bit=False, attention=ATTENTION, precision="float32")
+    model = load_base_model(base_model, torch.float32, attention=ATTENTION)
     passes = []
     forest = Forest(model, 21, before_pass=lambda rows: passes.append(len(set(rows))))
     for tree, length in zip(forest.trees, [5] * 20 + [200], strict=True):

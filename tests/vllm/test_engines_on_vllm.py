@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+import torch
 from peft import LoraConfig, get_peft_model
 
 from gencner import Extractor
@@ -35,7 +36,7 @@ def of_rank(base_model, tmp_path_factory):
             task_type="CAUSAL_LM", r=rank, target_modules="all-linear", init_lora_weights=False
         )
         folder = tmp_path_factory.mktemp("adapter")
-        save_adapter(get_peft_model(load_base_model(base_model, load_in_4bit=False), config), folder, "tiny")
+        save_adapter(get_peft_model(load_base_model(base_model, torch.float32), config), folder, "tiny")
         adapters[rank] = checked_adapter(folder, f"rank-{rank}", skeleton(base_model))
     return adapters
 

@@ -23,7 +23,7 @@ from gencner.learning.lesson import Lesson
 from gencner.metrics import Scores, score
 from gencner.spanfilter.network import WordEncoder
 from gencner.text.windows import Window, split_windows
-from gencner.training import Run, Schedule, plan_batches, train
+from gencner.training import Run, Schedule, mixed_precision, plan_batches, train
 
 WEIGHTS = "weights.safetensors"
 HEAD_RATE = 1e-3
@@ -114,7 +114,8 @@ class Baseline(Method, Generic[Network]):
             if done <= RECORDED_LOSSES and value is not None:
                 training.losses.append(float(f"{value:.4g}"))
             if done % per_epoch == 0:
-                found = self._entities(network.eval(), texts, windows, lesson.labels)
+                with mixed_precision():
+                    found = self._entities(network.eval(), texts, windows, lesson.labels)
                 guessed = ([Mention(e.start, e.end, e.label) for e in entities] for entities in found)
                 f1 = selection_score(score(gold, guessed, lesson.labels), self.bench.protocol)
                 if f1 > training.dev["f1"]:

@@ -11,6 +11,7 @@ import torch
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
+from gencner import hardware
 from gencner.errors import EngineError, InputError
 from gencner.generator.model import load_base_model
 from gencner.pretrained import Pretrained
@@ -33,7 +34,7 @@ class LocalChat:
     """A model without a chat template gets the turns as lines, and answers with one line."""
 
     def __init__(self, model: Pretrained) -> None:
-        self._model = load_base_model(model, load_in_4bit=False)
+        self._model = load_base_model(model, hardware.generator_dtype())
         self._tokenizer = model.load(AutoTokenizer, padding_side="left")
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
 

@@ -16,6 +16,7 @@ from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagging import Tagger, TaggingMethod
 from gencner.evaluation.spec import Spt
 from gencner.spanfilter.spt import fisher_information, fuse, pooled_attention_loss
+from gencner.training import mixed_precision
 
 FISHER = "fisher.safetensors"
 ATTENTION_WEIGHT = 2.0
@@ -28,7 +29,7 @@ class SptLoss:
     def __init__(self, network: Tagger, teacher: Tagger | None, batches: Sequence[list[Example]]) -> None:
         self._network, self.teacher = network, teacher
         if teacher:
-            with torch.no_grad():
+            with torch.no_grad(), mixed_precision():
                 outside = [
                     teacher([example.words for example in batch])[0][self._tags(batch) == OUTSIDE]
                     for batch in batches
@@ -88,7 +89,8 @@ class SptMethod(TaggingMethod):
                 gamma if self._gamma is None else self._gamma,
             )
         batches = self.batches(network, examples, epochs=1, seed=0)
-        save_file(fisher_information(weights, (loss.terms(batch)[0] for batch in batches)), folder / FISHER)
+        terms = map(mixed_precision()(loss.terms), batches)
+        save_file(fisher_information(weights, (entropy for entropy, _ in terms)), folder / FISHER)
 
 
 def uncertainty(logits: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from typing import Any
 from torch import Tensor
 from transformers import AutoTokenizer
 
+from gencner import hardware
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
 from gencner.engines.interface import Adapter, Engine, Request, Tokens
 from gencner.engines.local import LocalEngine
@@ -53,7 +54,7 @@ class TunedMethod(Method):
         lesson = lessons[-1]
         if previous:
             shutil.copytree(previous / "adapters", folder / "adapters", dirs_exist_ok=True)
-        model = load_base_model(self._base_model, load_in_4bit=False)
+        model = load_base_model(self._base_model, hardware.training_dtype())
         adapted = add_lora(model, self._generator, lesson.seed)
 
         def loss_of(batch: list[Packed]) -> Tensor:

@@ -4,11 +4,11 @@ import json
 import sys
 import time
 import timeit
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -52,27 +52,32 @@ def scaling(setting: Setting) -> Section:
         grown = large.working / small.working
         targets.append(Target(f"`{mode}` memory, ten times the documents", grown, FLAT_MEMORY, at_most=True))
     pipeline = setting.pipeline(store)
-    targets += _tenfold_times(pipeline, "fast", texts)
-    targets += _tenfold_times(pipeline, "cascade", texts[: 10 * setting.generated])
+    targets += _tenfold_times(pipeline, "fast", texts, setting.repeats)
+    targets += _tenfold_times(pipeline, "cascade", texts[: 10 * setting.generated], setting.repeats)
     return Section(
         "Start-up, memory and larger inputs",
-        f"The {setting.any_store} store on CoNLL-2003 training sentences, once. Each run is `gencner "
+        f"The {setting.any_store} store on CoNLL-2003 training sentences. Each row is one run of `gencner "
         "extract` in a new process. The targets are measured after the start: memory from the first result "
         f"on, and the time of the larger input ({10 * setting.generated:,} sentences in `cascade`) against "
-        "the mean of its tenths.",
+        "the mean of its tenths, as the median of the repeats.",
         ["run", "seconds", "peak MB", "from the first result on"],
         [[name, *run.cells()] for name, run in runs.items()],
         targets,
     )
 
 
-def _tenfold_times(pipeline: Pipeline, mode: Mode, texts: list[str]) -> Iterator[Target]:
+def _tenfold_times(pipeline: Pipeline, mode: Mode, texts: list[str], repeats: int) -> Iterator[Target]:
     tagger = tagger_of(pipeline, Options(mode))
     tagger(texts[:WARM_UP_SENTENCES])
-    for shape, arrange in (("documents", list), ("one document", lambda each: ["\n\n".join(each)])):
+
+    def ratio(arrange: Callable[[list[str]], list[str]]) -> float:
         inputs = (texts, *(texts[first::10] for first in range(10)))
         whole, *tenths = (timeit.timeit(partial(tagger, arrange(each)), number=1) for each in inputs)
-        yield Target(f"`{mode}` time, ten times as {shape}", whole / fmean(tenths), 11, at_most=True)
+        return whole / fmean(tenths)
+
+    for shape, arrange in (("documents", list), ("one document", lambda each: ["\n\n".join(each)])):
+        ratios = [ratio(arrange) for _ in range(repeats)]
+        yield Target(f"`{mode}` time, ten times as {shape}", median(ratios), 11, at_most=True)
 
 
 def _extract(store: Store, engine: str, mode: Mode, texts: Sequence[str]) -> _Run:

@@ -20,7 +20,7 @@ def render(summary: Summary, plots: Mapping[str, str]) -> str:
         summary.note,
         *_results(summary),
         *_by_step(summary),
-        *_costs(summary.rows),
+        *_costs(summary),
         *(f"![{caption}]({name})" for name, caption in plots.items()),
         *_fast_expert(summary.rows),
         *_matrices(summary.rows),
@@ -63,9 +63,9 @@ def _by_step(summary: Summary) -> Iterator[str]:
         yield table(["method", *map(str, range(1, steps + 1))], lines)
 
 
-def _costs(rows: Sequence[Row]) -> Iterator[str]:
+def _costs(summary: Summary) -> Iterator[str]:
     lines, generated = [], []
-    for row in rows:
+    for row in summary.rows:
         if figures := row.figures:
             scores = (figures.last_offset_f1, figures.last_string_f1, figures.last_unseen_recall)
             times = (figures.training_seconds, figures.batch_ms, figures.latency_ms)
@@ -83,6 +83,8 @@ def _costs(rows: Sequence[Row]) -> Iterator[str]:
             ["method", *scored, "training, s", "ms a sentence, in bulk", "ms a sentence, alone"], lines
         )
         yield "On a CPU, gencner's filter runs in int8 on ONNX Runtime. The encoder baselines run on torch."
+        if not summary.same_machine:
+            yield "**The times compare only between methods that share a line under [Hardware](#hardware).**"
     if generated:
         counted = ["sequences", "tokens a sentence", "tokens a sequence"]
         faulty = ["unparsed answers", "answers with a mention not in the text"]

@@ -71,7 +71,8 @@ def _f1_against_time(summary: Summary) -> Figure | None:
     rows = [(row, row.figures) for row in summary.rows if row.figures]
     if not rows:
         return None
-    figure, axes = _canvas("ms a sentence in bulk, at the last step", summary.headlines[0])
+    caveat = "" if summary.same_machine else " (not all on the same hardware)"
+    figure, axes = _canvas(f"ms a sentence in bulk, at the last step{caveat}", summary.headlines[0])
     for row, figures in rows:
         style: dict[str, Any] = _style(summary, row) | {"linestyle": "", "markersize": 8}
         axes.plot(max(figures.batch_ms, 0.01), figures.headline[0].mean, label=row.name, **style)

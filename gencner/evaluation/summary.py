@@ -77,6 +77,10 @@ class Summary(BaseModel):
     published: dict[str, Any]
     predictions_of: str | None = None
 
+    @property
+    def same_machine(self) -> bool:
+        return len({machine for row in self.rows for machine in row.machines}) == 1
+
 
 def stored_runs(spec: Spec, output: OutputFolder) -> dict[str, list[RunResult]]:
     def of(method: str) -> list[RunResult]:

@@ -192,6 +192,15 @@ def test_changed_data_or_settings_are_not_served_from_old_results(tmp_path, tiny
     assert "under other settings: extendner" in (bench.output / "report.md").read_text()
 
 
+def test_the_report_warns_of_times_from_different_machines(tmp_path, tiny_models):
+    bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }\nextendner = { epochs = 1 }")
+    bench.run("--only", "fine-tuning")
+    assert "times compare only" not in (bench.output / "report.md").read_text()
+    with mock.patch("gencner.hardware.description", return_value="Another CPU"):
+        bench.run("--only", "extendner")
+    assert "times compare only" in (bench.output / "report.md").read_text()
+
+
 def test_orders_and_seeds_give_a_mean_and_a_spread(tmp_path, tiny_models):
     bench = Bench(tmp_path, tiny_models, "")
     bench.write_spec(

@@ -95,7 +95,7 @@ def train(
     scaler = torch.GradScaler(hardware.device().type, enabled=hardware.training_dtype() == torch.float16)
     parameters = [parameter for _, group in rates for parameter in group]
     adamw = torch.optim.AdamW([{"params": group} for _, group in rates], weight_decay=0.01, fused=True)
-    done = _restore(run.checkpoint, parameters, adamw)
+    done = _restore(run.checkpoint, parameters, adamw, scaler)
     saved_at = time.monotonic()
     model.train()
     for step in range(done, len(batches)):
@@ -113,7 +113,7 @@ def train(
         if not math.isfinite(value := loss.item()):
             raise GencnerError(f"Training diverged at step {step + 1}. Run it again with another --seed.")
         if run.checkpoint and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-            _save(run.checkpoint, step + 1, parameters, adamw)
+            _save(run.checkpoint, step + 1, parameters, adamw, scaler)
             saved_at = time.monotonic()
         run.on_step(step + 1, len(batches), value)
     model.eval()
@@ -124,8 +124,15 @@ def _rate_factor(step: int, steps: int) -> float:
     return min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
 
 
-def _save(path: Path, done: int, parameters: Sequence[nn.Parameter], adamw: torch.optim.AdamW) -> None:
+def _save(
+    path: Path,
+    done: int,
+    parameters: Sequence[nn.Parameter],
+    adamw: torch.optim.AdamW,
+    scaler: torch.GradScaler,
+) -> None:
     tensors = {"done": torch.tensor(done)}
+    tensors |= {f"scaler/{name}": torch.tensor(value) for name, value in scaler.state_dict().items()}
     for index, parameter in enumerate(parameters):
         state = {"weights": parameter.data, **adamw.state[parameter]}
         tensors |= {f"{index}/{name}": tensor.contiguous() for name, tensor in state.items()}
@@ -133,14 +140,19 @@ def _save(path: Path, done: int, parameters: Sequence[nn.Parameter], adamw: torc
         write_atomically(path, save(tensors))
 
 
-def _restore(path: Path | None, parameters: Sequence[nn.Parameter], adamw: torch.optim.AdamW) -> int:
+def _restore(
+    path: Path | None, parameters: Sequence[nn.Parameter], adamw: torch.optim.AdamW, scaler: torch.GradScaler
+) -> int:
     if path is None or not path.exists():
         return 0
     tensors = load(path.read_bytes())
     done = int(tensors.pop("done"))
     for key, tensor in tensors.items():
-        index, name = key.split("/")
-        parameter = parameters[int(index)]
+        owner, name = key.split("/")
+        if owner == "scaler":
+            scaler.load_state_dict(scaler.state_dict() | {name: tensor.item()})
+            continue
+        parameter = parameters[int(owner)]
         if name == "weights":
             parameter.data.copy_(tensor)
         else:

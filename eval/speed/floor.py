@@ -1,4 +1,4 @@
-"""How far each mode is from the time that its matrix products alone would take on this CPU."""
+"""How far each mode is from the time that its matrix products alone would take on this machine."""
 
 import timeit
 from collections import defaultdict
@@ -27,6 +27,7 @@ from gencner.spanfilter.network import WordEncoder
 from gencner.text.windows import split_windows
 
 SIDE = 768
+GPU_SIDE = 8192  # smaller products would leave most of a GPU idle
 
 
 class NodeCounter(RelayEngine):
@@ -53,24 +54,25 @@ def floor(setting: Setting) -> Section:
     encoder = WordEncoder(locate(store.manifest.models.encoder, store.root))
     base_model = skeleton(locate(store.manifest.models.base_model, store.root))
     pieces = sum(encoder.encode([w.forms]).ids.size for d in documents for w in split_windows(d.text))
-    int8_rate, float_rate = _int8_rate(), _float_rate()
+    filter_rate = _torch_rate(torch.float32) if hardware.has_gpu() else _int8_rate()
+    generator_rate = _torch_rate(hardware.generator_dtype())
     engine, rows = setting.pipeline(store).runtime.generator.engine, []
     for mode in MODES:
         counter = NodeCounter(engine)
         tagger = tagger_of(Pipeline(Runtime(store, counter)), Options(mode))
         (timing,) = race({mode: tagger}, documents, (), repeats=1).values()
-        filtering = 0 if mode == "generate" else pieces * _operations(encoder) / int8_rate
+        filtering = 0 if mode == "generate" else pieces * _operations(encoder) / filter_rate
         layers = sum(map(len, counter.trees.values())) * _operations(base_model.base_model)
         output = len(counter.predictions) * _operations(base_model.get_output_embeddings())
-        generating = (layers + output) / float_rate
+        generating = (layers + output) / generator_rate
         least = (filtering + generating) / len(documents)
         milliseconds = [f"{1000 * seconds:.2f}" for seconds in (least, timing.seconds)]
         rows.append([f"`{mode}`", *milliseconds, f"{timing.seconds / least:.1f}"])
     return Section(
         "The arithmetic floor",
         f"The {setting.any_store} store on {len(documents):,} CoNLL-2003 test sentences, once. The floor is "
-        f"the linear layers' operations over this machine's best rate: {int8_rate / 1e9:.0f} billion a "
-        f"second in int8, and {float_rate / 1e9:.0f} in float32.",
+        f"the linear layers' operations over this machine's best rate: {filter_rate / 1e9:.0f} billion a "
+        f"second in the filter's number format, and {generator_rate / 1e9:.0f} in the generator's.",
         ["mode", "floor, ms a sentence", "measured", "times the floor"],
         rows,
     )
@@ -81,9 +83,11 @@ def _operations(model: nn.Module) -> int:
     return sum(2 * module.weight.numel() for module in model.modules() if isinstance(module, nn.Linear))
 
 
-def _float_rate() -> float:
-    matrix = torch.randn(SIDE, SIDE)
-    return _best_rate(lambda: matrix @ matrix, products=1)
+def _torch_rate(dtype: torch.dtype) -> float:
+    side = GPU_SIDE if hardware.has_gpu() else SIDE
+    matrix = torch.randn(side, side, dtype=dtype, device=hardware.device())
+    # A GPU returns before it has multiplied, unless a value is read.
+    return _best_rate(lambda: (matrix @ matrix)[0, 0].item(), operations=2 * side**3)
 
 
 def _int8_rate() -> float:
@@ -95,8 +99,9 @@ def _int8_rate() -> float:
     session, threads = open_session(graph.SerializeToString()), hardware.threads()
     inputs = [{"a": np.ones((SIDE, SIDE), np.uint8)}] * (4 * threads)
     with ThreadPoolExecutor(threads) as pool:
-        return _best_rate(lambda: list(pool.map(lambda each: session.run(None, each), inputs)), len(inputs))
+        operations = len(inputs) * 2 * SIDE**3
+        return _best_rate(lambda: list(pool.map(lambda each: session.run(None, each), inputs)), operations)
 
 
-def _best_rate(multiply: Callable[[], object], products: int) -> float:
-    return products * 2 * SIDE**3 / min(timeit.repeat(multiply, number=1, repeat=30))
+def _best_rate(multiply: Callable[[], object], operations: int) -> float:
+    return operations / min(timeit.repeat(multiply, number=1, repeat=30))

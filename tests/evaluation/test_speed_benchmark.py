@@ -145,7 +145,7 @@ def test_the_budget_section_draws_its_plot(run_section, tmp_path):
 
 
 def test_the_floor_section_counts_the_work_of_each_mode(run_section, monkeypatch):
-    monkeypatch.setattr("eval.speed.floor._best_rate", lambda multiply, products: 1e6)
+    monkeypatch.setattr("eval.speed.floor._best_rate", lambda multiply, operations: 1e6)
     rows = run_section("floor")
     assert 0 < float(rows["`fast`"][0]) < float(rows["`cascade`"][0])
 

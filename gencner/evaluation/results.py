@@ -5,11 +5,13 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from gencner import hardware
 from gencner.errors import InputError
 from gencner.evaluation.spec import Spec
 from gencner.store.disk import write_atomically
@@ -21,6 +23,7 @@ class Training(BaseModel):
     seconds: float = 0
     losses: list[float] = []
     dev: dict[str, float] = {}
+    machine: dict[str, str] = {}  # a model that was kept may be tested on another
 
 
 class Outcome(BaseModel):
@@ -117,3 +120,9 @@ def fingerprint(spec: Spec, method: str) -> str:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def this_machine() -> dict[str, str]:
+    number_format = str(hardware.training_dtype()).removeprefix("torch.")
+    versions = {name: version(name) for name in ("torch", "transformers")}
+    return {"hardware": f"{hardware.description()}, training in {number_format}"} | versions

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from time import perf_counter
 
-from gencner import hardware
 from gencner.corpus.documents import Mention
 from gencner.evaluation import fast_expert
 from gencner.evaluation.curriculum import Curriculum
@@ -20,6 +18,7 @@ from gencner.evaluation.results import (
     StepResult,
     digest,
     fingerprint,
+    this_machine,
     write_predictions,
 )
 from gencner.evaluation.scoring import MEASURES, Tokens, is_tokenised
@@ -124,7 +123,7 @@ class _Run:
             training=self.bench.workspace.training(model.name),
             outcomes=outcomes,
             fast_expert=fast_expert.probe(system.network, self.curriculum, number) if system.network else {},
-            machine=_machine(),
+            machine=this_machine(),
         )
 
     def _outcome(self, extract: Extract, number: int, predictions_file: Path) -> Outcome:
@@ -165,9 +164,3 @@ def _latency_ms(extract: Extract, texts: Sequence[str]) -> float:
     for text in spread:
         extract([text])
     return round(1000 * (perf_counter() - began) / len(spread), 2)
-
-
-def _machine() -> dict[str, str]:
-    number_format = str(hardware.training_dtype()).removeprefix("torch.")
-    versions = {name: version(name) for name in ("torch", "transformers")}
-    return {"hardware": f"{hardware.description()}, training in {number_format}"} | versions

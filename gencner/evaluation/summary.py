@@ -125,9 +125,11 @@ def _row(spec: Spec, runs: list[RunResult], mode: str, upper_bounds: dict[_Condi
     shown = finished or [max(runs, key=lambda run: len(run.steps))]
     method, both = runs[0].method, headlines(spec.protocol)
     machines = {
-        "{hardware}; torch {torch}, transformers {transformers}".format(**step.machine)
+        "{hardware}; torch {torch}, transformers {transformers}".format(**machine)
         for run in shown
         for step in run.steps
+        for machine in (step.machine, step.training.machine)
+        if machine
     }
     return Row(
         name=f"{method}, {mode}" if len(runs[0].steps[0].outcomes) > 1 else method,

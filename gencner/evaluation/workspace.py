@@ -8,7 +8,7 @@ from time import perf_counter
 
 from filelock import FileLock, Timeout
 
-from gencner.evaluation.results import Training
+from gencner.evaluation.results import Training, this_machine
 from gencner.store.disk import write_atomically
 
 RECORD = "training.json"
@@ -51,6 +51,7 @@ class Workspace:
                 began = perf_counter()
                 training = build(folder)
                 training.seconds = round(training.seconds + perf_counter() - began, 1)
+                training.machine = this_machine()
                 write_atomically(folder / RECORD, training.model_dump_json().encode())
         return is_mine
 

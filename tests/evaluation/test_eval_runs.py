@@ -201,6 +201,16 @@ def test_the_report_warns_of_times_from_different_machines(tmp_path, tiny_models
     assert "times compare only" in (bench.output / "report.md").read_text()
 
 
+def test_a_kept_model_is_reported_with_the_machine_that_trained_it(tmp_path, tiny_models):
+    bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }")
+    with mock.patch("gencner.hardware.description", return_value="Trainer"):
+        bench.run()
+    shutil.rmtree(bench.output / "runs")
+    with mock.patch("gencner.hardware.description", return_value="Tester"):
+        machines = bench.run()["fine-tuning"]["machines"]
+    assert [machine.partition(",")[0] for machine in machines] == ["Tester", "Trainer"]
+
+
 def test_orders_and_seeds_give_a_mean_and_a_spread(tmp_path, tiny_models):
     bench = Bench(tmp_path, tiny_models, "")
     bench.write_spec(

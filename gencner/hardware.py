@@ -41,7 +41,7 @@ def generator_dtype(precision: Precision = "auto") -> "torch.dtype":
 
 
 def training_dtype() -> "torch.dtype":
-    """A CPU with instructions for bfloat16 trains in it too. Extraction there keeps to float32."""
+    """A CPU with instructions for bfloat16 trains in it too."""
     import torch
 
     if device().type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):

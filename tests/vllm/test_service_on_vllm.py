@@ -9,12 +9,14 @@ import pytest
 from gencner import Extractor
 from gencner.engines.interface import Request
 from gencner.store.store import Store
+from support import toy
 from support.serving import adapter_names, eventually, replace_adapter, serving
 
 pytestmark = pytest.mark.vllm
 
-# Longer than several of vLLM's cache blocks, which hold up to 128 tokens.
-LONG = "Ravi flew to Oslo and " + "then Mira Olsen met Ada in Port Ellis and " * 9 + "Ines left."
+# Each is longer than one of vLLM's cache blocks, which hold up to 128 tokens. There are several, since the
+# tiny model finds little in such a text, and what it finds depends on the rounding in its training.
+LONG_TEXTS = [" and ".join(row["text"][:-1] for row in toy.records(22, seed)) for seed in range(6)]
 OPTIONS = {"mode": "generate", "threshold": 0, "nested": True}
 
 
@@ -23,16 +25,23 @@ def _quick_polling(monkeypatch):
     monkeypatch.setattr("gencner.server.watcher.POLL_SECONDS", 0.2)
 
 
-def scores(entities):
-    return {(entity["start"], entity["end"], entity["label"]): entity["score"] for entity in entities}
+def scores(results):
+    found = {
+        (number, entity["start"], entity["end"], entity["label"]): entity["score"]
+        for number, result in enumerate(results)
+        for entity in result["entities"]
+    }
+    assert found
+    return found
 
 
 def served(server):
-    return scores(server.extract(LONG, **OPTIONS)["results"][0]["entities"])
+    return scores(server.extract(*LONG_TEXTS, **OPTIONS)["results"])
 
 
 def from_a_cold_start(store):
-    return scores(Extractor.load(store, engine="local").extract(LONG, **OPTIONS).to_dict()["entities"])
+    results = Extractor.load(store, engine="local").pipe(LONG_TEXTS, **OPTIONS)
+    return scores(result.to_dict() for result in results)
 
 
 def replace_every_adapter(root, server):
@@ -87,10 +96,10 @@ def test_replicas_switch_at_different_times_and_survive_a_crash(vllm_server, sto
 
         vllm_server.stop()
         try:
-            refused = server.post(LONG)
+            refused = server.post(*LONG_TEXTS)
             assert refused.status_code == 503 and refused.headers["Retry-After"]
             server.wait_for(status="unavailable")
-            assert server.post(LONG, mode="fast").status_code == 200
+            assert server.post(*LONG_TEXTS, mode="fast").status_code == 200
         finally:
             vllm_server.start()
         server.wait_for(status="ok")

@@ -142,7 +142,7 @@ def _sequence(
         if task.dev:
             train, dev = corpus.documents, data.read(task.dev, task.map).documents
         else:
-            train, dev = hold_out(corpus.documents, DATA_SEED)
+            train, dev = hold_out(sampled(corpus.documents, sample.train), DATA_SEED)
         if (task.test, task.map) not in places:
             first = len(test)
             test += sampled(data.read(task.test, task.map).documents, sample.test)

@@ -142,6 +142,13 @@ def test_a_sequence_scores_each_task_on_its_own_test_file(build):
     ]
 
 
+def test_without_a_dev_file_a_sample_of_train_is_all_the_labelled_text_that_a_task_sees(build):
+    tasks = {"all": {"train": "train.jsonl", "test": "test.jsonl"}}
+    (step,) = build({"kind": "sequence", "tasks": tasks}, sample={"train": 40})[0].steps
+    assert len(step.train) + len(step.dev) == 40
+    assert 0 < len(step.dev) < 10
+
+
 def test_a_task_without_a_dev_file_holds_out_a_part_of_train(build):
     tasks = {"all": {"train": "train.jsonl", "test": "test.jsonl"}}
     (step,) = build({"kind": "sequence", "tasks": tasks})[0].steps

@@ -30,20 +30,24 @@ def render(summary: Summary, plots: Mapping[str, str]) -> str:
 
 
 def _results(summary: Summary) -> Iterator[str]:
+    """A single task has nothing to forget, and no gap."""
+    is_continual = any(len(row.by_step) > 1 or not row.figures for row in summary.rows)
+    headings = [*summary.headlines, *(["forgetting", "gap to the upper bound"] if is_continual else [])]
     lines = []
     for row in summary.rows:
         runs = f"{row.finished_runs} of {summary.planned_runs}"
         if figures := row.figures:
-            spreads = [*figures.headline, figures.forgetting, figures.gap]
+            spreads = [*figures.headline, figures.forgetting, figures.gap][: len(headings)]
             lines.append([row.name, *(_spread(spread, row.finished_runs) for spread in spreads), runs])
         else:
             lines.append([row.name, "", "", "", "", f"unfinished, {len(row.by_step)} step(s) done"])
     for name, published in summary.published.items():
         lines.append([f"*{name}, as published*", *(f"*{figure:.2f}*" for figure in published["figures"])])
-    yield table(["method", *summary.headlines, "forgetting", "gap to the upper bound", "runs"], lines)
-    yield (
-        "F1 is on exact offsets, ± the standard deviation where there are several orders or seeds. "
-        "Forgetting is a task's last F1 less its best, averaged over tasks. The gap is in the first figure."
+    yield table(["method", *headings, "runs"], lines)
+    yield "F1 is on exact offsets, ± the standard deviation where there are several orders or seeds." + (
+        " Forgetting is a task's last F1 less its best, averaged over tasks. The gap is in the first figure."
+        if is_continual
+        else ""
     )
     if sources := dict.fromkeys(published["source"] for published in summary.published.values()):
         yield f"Published figures were not measured here. Sources: {'; '.join(sources)}."

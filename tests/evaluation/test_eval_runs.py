@@ -277,3 +277,4 @@ def test_the_llm_baselines_learn_and_count_their_tokens(tmp_path, tiny_models):
     assert figures.pop("prompted")["usage"]["unparsed"] == 4  # random weights write no JSON
     assert [own["usage"]["sequences"] for own in figures.values()] == [4, 4, 8]
     assert min(own["last_offset_f1"] for own in figures.values()) > 60
+    assert "| macro F1, last step | runs |" in (bench.output / "report.md").read_text()  # nothing to forget

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import shutil
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -10,17 +11,19 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import Example, LabelledSpan
 from gencner.errors import EngineError
-from gencner.evaluation.methods import create_method, spt
+from gencner.evaluation.methods import chat, create_method, spt
 from gencner.evaluation.methods.answers import FORMATS, place
 from gencner.evaluation.methods.bio import IGNORED, gold_tags, viterbi
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagging import extendner_loss
 from gencner.evaluation.spec import PromptedLlm
 from gencner.learning.lesson import Lesson
+from gencner.pretrained import Pretrained
 
 WORDS = ("Lund", "met", "Ada", "(", "of", "Port", "Lund", ")", "and", "Ada")
 SPANS = (LabelledSpan(2, 3, "person"), LabelledSpan(5, 7, "place"), LabelledSpan(9, 10, "person"))
@@ -113,6 +116,35 @@ def test_a_faulty_answer_is_counted_and_gives_no_entity(name, answer, fault):
     usage = Counter()
     assert not place([FORMATS[name].read(answer, LABELS)], WORDS, usage)
     assert +usage == {fault: 1}
+
+
+@pytest.mark.parametrize(
+    "template", [None, "{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}"]
+)
+def test_a_local_model_replies_as_transformers_does_to_each_prompt_alone(
+    tiny_models, tmp_path, monkeypatch, template
+):
+    monkeypatch.setattr(chat, "MAX_TOKENS", 12)
+    monkeypatch.setattr(chat, "LOCAL_BATCH", 3)
+    folder = shutil.copytree(tiny_models["base_model"], tmp_path / "model")
+    tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForCausalLM.from_pretrained(folder)
+    tokenizer.chat_template = template
+    tokenizer.save_pretrained(folder)
+    stop = tokenizer.eos_token_id if template else tokenizer.encode("\n")[-1]
+
+    def alone(question):
+        text = f"system: Find names.user: {question}" if template else f"Find names.\n{question}\n"
+        tokens = tokenizer.encode(text, add_special_tokens=not template, return_tensors="pt")
+        output = model.generate(tokens, do_sample=False, max_new_tokens=12, eos_token_id=stop)
+        written = output[0, tokens.shape[1] :]
+        return chat.Reply(tokenizer.decode(written, skip_special_tokens=True), len(written))
+
+    questions = ["Ada left", "Ada left Lund", "Snow fell", "Ada left"]
+    replies = chat.LocalChat(Pretrained(str(folder)))(
+        [{"role": "system", "content": "Find names."}], questions
+    )
+    assert replies == [alone(question) for question in questions]
+    assert len(set(replies)) > 1
 
 
 @pytest.fixture

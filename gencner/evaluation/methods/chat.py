@@ -7,13 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 import httpx
-import torch
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
-from gencner import hardware
+from gencner.engines.interface import Request, Tokens
+from gencner.engines.local import LocalEngine
+from gencner.engines.loras import NO_ADAPTER
 from gencner.errors import EngineError, InputError
-from gencner.generator.model import load_base_model
 from gencner.pretrained import Pretrained
 
 API_KEY_VARIABLE = "GENCNER_EVAL_API_KEY"
@@ -30,53 +30,53 @@ class Reply(NamedTuple):
     tokens: int
 
 
+def user_turn(question: str) -> dict[str, str]:
+    return {"role": "user", "content": question}
+
+
 class LocalChat:
-    """A model without a chat template gets the turns as lines, and answers with one line."""
+    """On the generator's own engine, where a batch of questions reads their opening once.
+
+    A model without a chat template gets the turns as lines, and answers with one line.
+    """
 
     def __init__(self, model: Pretrained) -> None:
-        self._model = load_base_model(model, hardware.generator_dtype())
-        self._tokenizer = model.load(AutoTokenizer, padding_side="left")
-        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        self._engine, self._tokenizer = LocalEngine(model), model.load(AutoTokenizer)
+        line_end = self._tokenizer.encode("\n", add_special_tokens=False)[-1]
+        self._stop = self._tokenizer.eos_token_id if self._tokenizer.chat_template else line_end
 
-    def __call__(self, conversations: Sequence[Conversation]) -> list[Reply]:
-        batches = (conversations[at : at + LOCAL_BATCH] for at in range(0, len(conversations), LOCAL_BATCH))
+    def __call__(self, opening: Conversation, questions: Sequence[str]) -> list[Reply]:
+        prompts = [self._prompt([*opening, user_turn(question)]) for question in questions]
+        batches = (prompts[at : at + LOCAL_BATCH] for at in range(0, len(prompts), LOCAL_BATCH))
         return [reply for batch in batches for reply in self._answer(batch)]
 
-    @torch.inference_mode()
-    def _answer(self, conversations: Sequence[Conversation]) -> list[Reply]:
-        tokenizer, is_chat = self._tokenizer, bool(self._tokenizer.chat_template)
-        if is_chat:
-            try:
-                prompts = tokenizer.apply_chat_template(
-                    conversations, add_generation_prompt=True, tokenize=False
-                )
-            except TemplateError as error:
-                raise InputError(
-                    f"The chat template refused the prompt ({error}). Name a model that has a system role."
-                ) from error
-        else:
-            prompts = ["".join(f"{turn['content']}\n" for turn in turns) for turns in conversations]
-        inputs = tokenizer(prompts, padding=True, add_special_tokens=not is_chat, return_tensors="pt")
-        stops = {} if is_chat else {"eos_token_id": tokenizer.encode("\n", add_special_tokens=False)[-1]}
-        output = self._model.generate(
-            input_ids=inputs["input_ids"].to(self._model.device),
-            attention_mask=inputs["attention_mask"].to(self._model.device),
-            do_sample=False,
-            max_new_tokens=MAX_TOKENS,
-            pad_token_id=tokenizer.pad_token_id,
-            **stops,
-        )
-        return [
-            Reply(tokenizer.decode(row, skip_special_tokens=True), int((row != tokenizer.pad_token_id).sum()))
-            for row in output[:, inputs["input_ids"].shape[1] :]
-        ]
+    def _prompt(self, turns: Conversation) -> Tokens:
+        if not self._tokenizer.chat_template:
+            return tuple(self._tokenizer.encode("".join(f"{turn['content']}\n" for turn in turns)))
+        try:
+            text = self._tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+        except TemplateError as error:
+            raise InputError(
+                f"The chat template refused the prompt ({error}). Name a model that has a system role."
+            ) from error
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _answer(self, prompts: Sequence[Tokens]) -> list[Reply]:
+        # Below one root, the engine's tree shares whatever the prompts begin with.
+        requests = [Request(NO_ADAPTER, prompt[:1], prompt[1:], self._stop, MAX_TOKENS) for prompt in prompts]
+        with self._engine.session() as complete:
+            return [
+                Reply(self._tokenizer.decode(done.tokens, skip_special_tokens=True), len(done.tokens))
+                for done in complete(requests)
+            ]
 
 
 class RemoteChat:
     def __init__(self, url: str, model: str) -> None:
         self._url, self._model = f"{url.rstrip('/')}/chat/completions", model
 
-    def __call__(self, conversations: Sequence[Conversation]) -> list[Reply]:
+    def __call__(self, opening: Conversation, questions: Sequence[str]) -> list[Reply]:
+        conversations = [[*opening, user_turn(question)] for question in questions]
         key = os.environ.get(API_KEY_VARIABLE)
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         with (

@@ -9,7 +9,7 @@ from typing import Any
 
 from gencner.corpus.examples import Example, to_examples
 from gencner.evaluation.methods.answers import FORMATS, place, spelled
-from gencner.evaluation.methods.chat import Conversation, LocalChat, RemoteChat, Reply
+from gencner.evaluation.methods.chat import Conversation, LocalChat, RemoteChat, Reply, user_turn
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import PromptedLlm
@@ -22,7 +22,7 @@ INSTRUCTION = (
 )
 _FORMAT = FORMATS["prompted"]
 
-Chat = Callable[[Sequence[Conversation]], list[Reply]]
+Chat = Callable[[Conversation, Sequence[str]], list[Reply]]
 
 
 class PromptedMethod(Method):
@@ -49,7 +49,7 @@ class PromptedMethod(Method):
         turns = [{"role": "system", "content": INSTRUCTION.format(labels=", ".join(lesson.labels))}]
         for example in choose_shots(to_examples(lesson.train), lesson.labels, self._shots, lesson.seed):
             turns += [
-                _ask(example.words),
+                user_turn(_question(example.words)),
                 {"role": "assistant", "content": _FORMAT.write(example, lesson.labels)},
             ]
         return turns
@@ -58,13 +58,13 @@ class PromptedMethod(Method):
         self, chat: Chat, openings: dict[tuple[str, ...], Conversation], texts: Sequence[str]
     ) -> Extraction:
         windows = [split_windows(text) for text in texts]
-        replies = chat(
-            [[*turns, _ask(w.forms)] for own in windows for w in own for turns in openings.values()]
-        )
-        usage = Counter(tokens=sum(reply.tokens for reply in replies), sequences=len(replies))
-        unread, entities = iter(replies), []
+        questions = [_question(window.forms) for own in windows for window in own]
+        replies = {labels: chat(opening, questions) for labels, opening in openings.items()}
+        lengths = [reply.tokens for own in replies.values() for reply in own]
+        usage = Counter(tokens=sum(lengths), sequences=len(lengths))
+        unread, entities = {labels: iter(own) for labels, own in replies.items()}, []
         for text, own in zip(texts, windows, strict=True):
-            answers = [[_FORMAT.read(next(unread).text, labels) for labels in openings] for _ in own]
+            answers = [[_FORMAT.read(next(unread[labels]).text, labels) for labels in openings] for _ in own]
             proposals = [(w, place(named, w.forms, usage)) for w, named in zip(own, answers, strict=True)]
             entities.append(self._bench.entities(text, proposals))
         return Extraction(entities, dict(usage))
@@ -81,5 +81,5 @@ def choose_shots(examples: Sequence[Example], labels: Sequence[str], shots: int,
     return chosen
 
 
-def _ask(words: Sequence[str]) -> dict[str, str]:
-    return {"role": "user", "content": spelled(words).strip()}
+def _question(words: Sequence[str]) -> str:
+    return spelled(words).strip()

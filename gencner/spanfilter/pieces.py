@@ -87,11 +87,15 @@ class PieceEncoder:
         return ids + self._closing, shapes + [Shape.OTHER] * len(self._closing), firsts
 
     def _encode_word(self, word: str) -> tuple[list[int], Shape]:
+        is_one_character = is_unspaced(word) or not word[0].isalnum()
         spaced = word if is_unspaced(word) else f" {word}"
         pieces = self.tokenizer.encode(spaced, add_special_tokens=False).ids
         # In labelled text an unknown piece is mostly part of a foreign name, which an emoji is not.
         if not pieces or not (word[0].isalnum() or self.tokenizer.decode(pieces)):
             pieces = self.tokenizer.encode(" ,", add_special_tokens=False).ids
+        # SentencePiece puts a space before any text. As a piece of its own, it would stand for the character.
+        if len(pieces) > 1 and is_one_character and not self.tokenizer.decode(pieces[:1]):
+            pieces = pieces[1:]
         return pieces, Shape.of(word)
 
 

@@ -32,6 +32,7 @@ _KEEPING = Keeping(temperature=3, rehearsal_passages=256, renamed_share=0.3, reh
 _FILTER = FilterSettings(
     Schedule(batch_size=32, epochs=4, min_steps=400, max_epochs=30),
     encoder_rate=2e-4,
+    prior_logit=-7.0,
     swap_share=0.3,
     lowercase_share=0.1,
     keeping=_KEEPING,

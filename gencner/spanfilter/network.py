@@ -103,6 +103,17 @@ class FilterNetwork(WordEncoder):
         self.slow_experts[f"task-{name}"] = expert.to(self.shapes.weight.device)
         self.labels += labels
 
+    def start_from_prior(self, task: str, logit: float) -> None:
+        """Have an untrained slow expert score every span near `logit`, which is not above 0.
+
+        From even odds, the quickest way to reject nearly every span is for the encoder to give all words the
+        same vector. Where mentions are rare, it never recovers.
+        """
+        bias = self.slow_experts[f"task-{task}"].get_parameter("bias").data
+        starts, ends = bias.view(-1, 2, WIDTH).unbind(dim=1)
+        starts.fill_(math.sqrt(-logit / math.sqrt(WIDTH)))
+        ends.copy_(-starts)
+
     def forward(
         self, ids: Tensor, shapes: Tensor, firsts: Tensor, attention: bool = False, padded: bool = True
     ) -> Vectors:

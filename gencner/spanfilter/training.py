@@ -26,6 +26,7 @@ class FilterSettings:
     schedule: Schedule
     encoder_rate: float
     head_rate: float = 1e-3
+    prior_logit: float = 0.0  # where a new label's scores start
     swap_share: float = 0.0
     lowercase_share: float = 0.0
     keeping: Keeping = field(default_factory=Keeping)
@@ -45,6 +46,7 @@ def learn_task(
     teacher = Teacher(network, keeping) if old else None
     torch.manual_seed(run.seed)
     network.add_task(name, labels)
+    network.start_from_prior(name, settings.prior_logit)
 
     def loss_on(batch: Batch, *, labelled: bool) -> Tensor:
         # Without dropout, a network that has not moved agrees with its teacher exactly.

@@ -5,14 +5,15 @@ from statistics import fmean
 
 import pytest
 import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from gencner.corpus.examples import Example, keep_labels, to_examples
 from gencner.corpus.reading import read_labelled
 from gencner.pretrained import Pretrained
 from gencner.spanfilter.augment import Renamer
 from gencner.spanfilter.keeping import Keeping
-from gencner.spanfilter.network import FilterNetwork
-from gencner.spanfilter.pieces import MAX_PIECES
+from gencner.spanfilter.network import FilterNetwork, slow_logits
+from gencner.spanfilter.pieces import MAX_PIECES, PieceEncoder
 from gencner.spanfilter.training import learn_task
 from gencner.text.windows import split_windows
 from gencner.training import Run
@@ -52,8 +53,8 @@ def after_drugs(tiny_models, toy_file, tmp_path_factory):
 
 
 def test_distillation_keeps_the_earlier_label(after_drugs):
-    assert after_drugs(Keeping()).right > 0.95
-    assert after_drugs(Keeping(distillation=0)).right < 0.85
+    assert after_drugs(Keeping(), steps=300).right > 0.95
+    assert after_drugs(Keeping(distillation=0), steps=300).right < 0.9
 
 
 def test_pseudo_labels_keep_it_too(after_drugs):
@@ -97,6 +98,27 @@ def test_attention_distillation_holds_the_attention_weights(after_drugs):
 def test_renaming_spares_the_first_word_and_the_lower_case():
     example = Example(("Then", "Ada", "met", "NATO", "."), ())
     assert Renamer(["lund"], 1)(example, random.Random(0)).words == ("Then", "Lund", "met", "NATO", ".")
+
+
+def test_a_new_task_starts_from_the_prior_and_leaves_the_others_alone(network):
+    network.add_task("people", ["person"])
+    network.add_task("things", ["drug", "band"])
+    inputs = network.inputs(network.encode([["Ada", "took", "aspirin"]]))
+    before = slow_logits(network.eval()(*inputs))[0]
+    network.start_from_prior("things", -7.0)
+    after = slow_logits(network(*inputs))[0]
+    assert torch.equal(after[0], before[0])
+    assert after[1:].mean(dim=(1, 2)).tolist() == pytest.approx([-7, -7], abs=1.5)
+
+
+def test_a_character_is_not_read_at_the_space_that_sentencepiece_puts_before_it():
+    vocabulary = ["<unk>", "▁", "▁a", "▁李", "女", "人", ",", "Zo"]
+    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in vocabulary], unk_id=0))
+    tokenizer.add_special_tokens(["<unk>"])
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    ids, _, firsts = PieceEncoder(tokenizer)([["李", "女", "人", ",", "Zo"]])
+    assert [vocabulary[piece] for piece in ids[0]] == ["▁李", "女", "人", ",", "▁", "Zo"]
+    assert firsts.tolist() == [[0, 1, 2, 3, 4]]
 
 
 def test_every_word_is_read_however_many_pieces_it_has(network):

@@ -22,6 +22,7 @@ MAX_LABEL_CHARS = 64
 MAX_EPOCHS = 1000
 MAX_REHEARSAL_SENTENCES = 20_000
 MAX_SEED = 2**32 - 1
+POOR_F1 = 20
 
 
 def learn(
@@ -99,6 +100,13 @@ def learn(
     models = settle_models(store, preset, base_model, encoder, load_in_4bit)
     settings = preset_named(models.preset).with_epochs(filter=filter_epochs, generator=generator_epochs)
     report = teach(store, models, settings, lesson, gates, shown)
+    if report.f1["cascade"] < POOR_F1:
+        warnings.append(
+            f"The task is live, but its dev F1 is only {report.f1['cascade']:.1f}. Label more text, "
+            "check that the store's encoder knows its language, and learn it anew with --replace. "
+            "--min-f1 keeps such a task from going live."
+        )
+        shown.note(warnings[-1])
     return dataclasses.replace(report, warnings=tuple(warnings))
 
 

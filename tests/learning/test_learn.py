@@ -52,6 +52,7 @@ def test_a_new_task_leaves_the_earlier_ones_working(learn_tiny, store_copy, tiny
     assert generated
     assert entities(store_copy, text, mode="generate", nested=True, threshold=0, labels=earlier) == generated
     assert (report.version, set(report.f1)) == (3, {"cascade", "generate", "fast"})
+    assert not any("dev F1" in warning for warning in report.warnings)
     assert report.moved["people"].kept > 10 * report.moved["people"].lost
     assert report.checked["places"].after > 90
     assert "places: " in str(report)
@@ -111,7 +112,9 @@ def test_a_task_that_misses_a_gate_is_kept_aside(learn_tiny, store_copy, toy_fil
         learn_tiny("drugs", store_copy, steps=1, labels=["drug"], min_f1=99, check=toy_file, max_drop=-50)
     assert Store.open(store_copy) == before
     never_train(monkeypatch)
-    assert learn_tiny("drugs", store_copy, steps=1, labels=["drug"]).version == 3
+    report = learn_tiny("drugs", store_copy, steps=1, labels=["drug"])
+    assert report.version == 3
+    assert "its dev F1 is only" in report.warnings[-1]
 
 
 def test_a_killed_run_resumes_to_the_same_weights(learn_tiny, store_copy, toy_file, tmp_path, capfd):

@@ -32,7 +32,7 @@ from gencner.overlaps import flatten
 from gencner.pretrained import locate
 from gencner.spanfilter.keeping import Keeping
 from gencner.spanfilter.network import FilterNetwork
-from gencner.spanfilter.training import learn_task
+from gencner.spanfilter.training import FilterSettings, learn_task
 from gencner.store.disk import write_atomically
 from gencner.store.store import Store
 from gencner.text.windows import split_windows
@@ -62,6 +62,13 @@ class Variant:
     keeping: Keeping = field(default_factory=Keeping)
     own_text: bool = False
 
+    @property
+    def settings(self) -> FilterSettings:
+        return replace(PRESETS["cpu"].filter, keeping=self.keeping)
+
+    def record(self) -> dict[str, Any]:
+        return asdict(self.settings) | {"own_text": self.own_text}
+
 
 _DEFAULT = PRESETS["cpu"].filter.keeping
 _LIGHT = replace(_DEFAULT, rehearsal=1)
@@ -88,12 +95,11 @@ class Ablation:
     def measure(self, variant: Variant) -> dict[str, Any]:
         network, rehearsal = self._starter_filter(), self._rehearsal(variant)
         examples = with_empty_examples(to_examples(self._music("train")), seed=0)
-        settings = replace(PRESETS["cpu"].filter, keeping=variant.keeping)
         began = process_time()
-        learn_task(network, "music", MUSIC, examples, settings, Run(), rehearsal)
+        learn_task(network, "music", MUSIC, examples, variant.settings, Run(), rehearsal)
         seconds = process_time() - began
         found, labels = self._earlier_mentions(network), self.store.manifest.labels
-        return asdict(variant) | {
+        return variant.record() | {
             "earlier_f1": self._earlier_f1(found),
             "change": round(self._earlier_f1(found) - self._earlier_f1(self._before), 2),
             "agreement": round(score(self._before, found, labels).micro.f1, 2),
@@ -165,7 +171,7 @@ def main(
     ablation = Ablation(data)
     measured = json.loads(output.read_bytes()) if output.exists() else {}
     for name, variant in VARIANTS.items():
-        if not asdict(variant).items() <= measured.get(name, {}).items():
+        if not variant.record().items() <= measured.get(name, {}).items():
             print(f"Learning with: {name}", file=sys.stderr)
             measured[name] = ablation.measure(variant)
             write_atomically(output, f"{json.dumps(measured, indent=1)}\n".encode())

@@ -124,11 +124,15 @@ class TaggingBaseline(EncoderBaseline):
 
 
 class Spt(EncoderBaseline):
-    """`alpha` is the old weights' part in a fusion, and `gamma` the share of weights that are fused."""
+    """`alpha` is the old weights' part in a fusion, and `gamma` the share of weights that are fused.
+
+    `cpfd` adds the terms of CPFD's loss that SPT may or may not have kept.
+    """
 
     kind: Literal["spt"]
     alpha: Share | None = None
     gamma: Share | None = None
+    cpfd: bool | None = None
 
 
 class TunedLlm(_Table):

@@ -65,6 +65,15 @@ def test_pseudo_labels_go_to_the_surer_half_of_each_tag_and_the_rest_is_ignored(
     assert spt.uncertainty(torch.zeros(3)).item() == pytest.approx(1 / 3)
 
 
+def test_cpfd_weighs_a_sentence_by_its_sure_words_and_old_mentions_by_their_number():
+    gold = torch.tensor([[0, 0, 0, 0, 3], [3, 4, IGNORED, IGNORED, IGNORED]])
+    targets = torch.tensor([[1, 2, 0, IGNORED, 3], [3, 4, IGNORED, IGNORED, IGNORED]])
+    mixed, all_new = spt.word_weights(gold, targets).tolist()
+    old = 0.75 * (0.5 + 1 / (1 + math.exp(-2)))
+    assert mixed == pytest.approx([old, old, 0.75, 0.75, 0.75])
+    assert all_new[:2] == [1, 1]
+
+
 def test_pooled_attention_lets_heads_trade_places_at_a_lower_cost():
     old = torch.stack([torch.eye(2), 1 - torch.eye(2)])[None]
     assert spt.pooled_attention_loss([old.flip(1)], [old]) == 0

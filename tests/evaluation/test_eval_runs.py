@@ -80,16 +80,23 @@ class Bench:
 
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory, tiny_models):
-    bench = Bench(
-        tmp_path_factory.mktemp("eval"), tiny_models, "\n".join(f"{name} = {{}}" for name in METHODS)
-    )
+    methods = [*(f"{name} = {{}}" for name in METHODS), 'cpfd = { kind = "spt", cpfd = true }']
+    bench = Bench(tmp_path_factory.mktemp("eval"), tiny_models, "\n".join(methods))
     return bench, bench.run()
 
 
-@pytest.mark.parametrize("name", ["gencner, cascade", "gencner, fast", "fse", "spankl", "extendner", "spt"])
+@pytest.mark.parametrize(
+    "name", ["gencner, cascade", "gencner, fast", "fse", "spankl", "extendner", "spt", "cpfd"]
+)
 def test_a_continual_method_learns_the_new_task_and_keeps_the_old(compared, name):
     (first,), (old, new) = compared[1][name]["runs"][0]["matrix"]
     assert min(first, old, new) > 45  # a random encoder 32 wide can do little better
+
+
+def test_cpfds_terms_change_nothing_before_there_is_a_teacher(compared):
+    plain, extended = (compared[1][name]["runs"][0]["matrix"] for name in ("spt", "cpfd"))
+    assert plain[0] == extended[0]
+    assert plain[1] != extended[1]
 
 
 def test_fine_tuning_forgets_and_falls_short_of_the_upper_bound(compared):
@@ -139,8 +146,8 @@ def test_results_hold_no_text_and_no_path(compared):
 
 
 def test_methods_that_begin_alike_share_their_first_model(compared):
-    # FSE shares one with the upper bound, and ExtendNER one with fine-tuning.
-    assert len(list(compared[0].output.glob("work/model-*/"))) == 2 * len(METHODS) - 2
+    # FSE shares one with the upper bound, ExtendNER one with fine-tuning, and SPT one with its variant.
+    assert len(list(compared[0].output.glob("work/model-*/"))) == 2 * len([*METHODS, "cpfd"]) - 3
 
 
 def test_the_report_is_written_again_without_data_or_models(compared, tmp_path):

@@ -13,21 +13,23 @@ from gencner.corpus.examples import Example
 from gencner.evaluation.methods.baseline import WEIGHTS, Loss
 from gencner.evaluation.methods.bio import IGNORED, OUTSIDE, gold_tags
 from gencner.evaluation.methods.interface import Bench
-from gencner.evaluation.methods.tagging import Tagger, TaggingMethod
+from gencner.evaluation.methods.tagging import Tagger, TaggingMethod, logit_distillation
 from gencner.evaluation.spec import Spt
 from gencner.spanfilter.spt import fisher_information, fuse, pooled_attention_loss
 from gencner.training import mixed_precision
 
 FISHER = "fisher.safetensors"
-ATTENTION_WEIGHT = 2.0
+DISTILLATION_WEIGHT = 2.0
 MIN_THRESHOLD = 0.001
 
 
 class SptLoss:
     """The loss of one task. The pseudo-labels' thresholds are fitted first, in a pass over `batches`."""
 
-    def __init__(self, network: Tagger, teacher: Tagger | None, batches: Sequence[list[Example]]) -> None:
-        self._network, self.teacher = network, teacher
+    def __init__(
+        self, network: Tagger, teacher: Tagger | None, batches: Sequence[list[Example]], *, cpfd: bool
+    ) -> None:
+        self._network, self.teacher, self._cpfd = network, teacher, cpfd
         if teacher:
             with torch.no_grad(), mixed_precision():
                 outside = [
@@ -37,20 +39,24 @@ class SptLoss:
             self._thresholds = median_thresholds(torch.cat(outside))
 
     def __call__(self, batch: list[Example]) -> Tensor:
-        classification, attention = self.terms(batch)
-        return classification + ATTENTION_WEIGHT * attention
+        classification, drift = self.terms(batch)
+        return classification + DISTILLATION_WEIGHT * drift
 
     def terms(self, batch: list[Example]) -> tuple[Tensor, Tensor | float]:
-        sentences, tags = [example.words for example in batch], self._tags(batch)
+        sentences, gold = [example.words for example in batch], self._tags(batch)
         logits, attention = self._network(sentences, attention=True)
-        drift: Tensor | float = 0.0
-        if self.teacher:
-            with torch.no_grad():
-                remembered, old_attention = self.teacher(sentences, attention=True)
-            tags = pseudo_labelled(tags, remembered, self._thresholds)
-            drift = pooled_attention_loss(attention, old_attention)
-        total = cross_entropy(logits.transpose(1, 2), tags, reduction="sum")
-        return total / (tags != IGNORED).sum().clamp(min=1), drift
+        if not self.teacher:
+            return _mean_entropy(logits, gold), 0.0
+        with torch.no_grad():
+            remembered, old_attention = self.teacher(sentences, attention=True)
+        tags = pseudo_labelled(gold, remembered, self._thresholds)
+        drift = pooled_attention_loss(attention, old_attention)
+        if not self._cpfd:
+            return _mean_entropy(logits, tags), drift
+        old = len(self.teacher.labels)
+        drift = drift + logit_distillation(logits, remembered, gold)
+        scale = math.sqrt(old / (len(self._network.labels) - old))
+        return _mean_entropy(logits, tags, word_weights(gold, tags)), scale * drift
 
     def _tags(self, batch: list[Example]) -> Tensor:
         return gold_tags(batch, self._network.labels).to(self._network.shapes.weight.device)
@@ -59,7 +65,7 @@ class SptLoss:
 class SptMethod(TaggingMethod):
     def __init__(self, settings: Spt, bench: Bench) -> None:
         super().__init__(settings, bench)
-        self._alpha, self._gamma = settings.alpha, settings.gamma
+        self._alpha, self._gamma, self._cpfd = settings.alpha, settings.gamma, bool(settings.cpfd)
 
     def identity(self, *, is_first: bool) -> object:
         return self.first_identity("spt") if is_first else self.settings()
@@ -70,7 +76,7 @@ class SptMethod(TaggingMethod):
         return network
 
     def loss(self, network: Tagger, teacher: Tagger | None, examples: Sequence[Example]) -> SptLoss:
-        return SptLoss(network, teacher, self.batches(network, examples, epochs=1, seed=0))
+        return SptLoss(network, teacher, self.batches(network, examples, epochs=1, seed=0), cpfd=self._cpfd)
 
     def conclude(
         self, network: Tagger, loss: Loss, examples: Sequence[Example], previous: Path | None, folder: Path
@@ -93,6 +99,11 @@ class SptMethod(TaggingMethod):
         save_file(fisher_information(weights, (entropy for entropy, _ in terms)), folder / FISHER)
 
 
+def _mean_entropy(logits: Tensor, tags: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+    entropies = cross_entropy(logits.transpose(1, 2), tags, reduction="none")
+    return (weights * entropies).sum() / (tags != IGNORED).sum().clamp(min=1)
+
+
 def uncertainty(logits: Tensor) -> Tensor:
     """The entropy over C tags, divided by C ln C."""
     tags = logits.shape[-1]
@@ -112,6 +123,23 @@ def pseudo_labelled(tags: Tensor, teacher_logits: Tensor, thresholds: Tensor) ->
     guesses = teacher_logits.argmax(dim=-1)
     trusted = torch.where(uncertainty(teacher_logits) < thresholds[guesses], guesses, IGNORED)
     return torch.where(tags == OUTSIDE, trusted, tags)
+
+
+def word_weights(gold: Tensor, targets: Tensor) -> Tensor:
+    """CPFD's weight for each [sentence, word], from its tag before and after pseudo-labelling.
+
+    A sentence counts by the share of its O words that the teacher is sure of. Its old mentions count more
+    as they outnumber its new ones.
+    """
+
+    def count(words: Tensor) -> Tensor:
+        return words.sum(dim=1, keepdim=True)
+
+    outside = gold == OUTSIDE
+    trusted, old = outside & (targets != IGNORED), outside & (targets > OUTSIDE)
+    sureness = (count(trusted) / count(outside)).nan_to_num(1.0)
+    balance = 0.5 + (count(old) / count(gold > OUTSIDE).clamp(min=1)).sigmoid()
+    return sureness * balance.where(old, 1.0)
 
 
 def fusion_schedule(old_labels: int, new_labels: int) -> tuple[float, float]:

@@ -79,8 +79,16 @@ class TaggingMethod(Baseline[Tagger]):
 
 def extendner_loss(logits: Tensor, teacher_logits: Tensor, tags: Tensor, temperature: float) -> Tensor:
     """Cross-entropy on the new labels' words, and on all others KL from a teacher that lacks the new tags."""
-    is_new, is_outside = tags > OUTSIDE, tags == OUTSIDE
-    student = (logits[is_outside] / temperature).log_softmax(dim=-1)[:, : teacher_logits.shape[-1]]
-    divergence = kl_div(student, teacher_logits[is_outside].softmax(dim=-1), reduction="sum")
+    is_new = tags > OUTSIDE
     entropy = cross_entropy(logits[is_new], tags[is_new], reduction="sum")
-    return entropy / is_new.sum().clamp(min=1) + divergence / is_outside.sum().clamp(min=1)
+    return entropy / is_new.sum().clamp(min=1) + logit_distillation(
+        logits / temperature, teacher_logits, tags
+    )
+
+
+def logit_distillation(logits: Tensor, teacher_logits: Tensor, tags: Tensor) -> Tensor:
+    """Mean KL on the O words. The student's softmax is over all tags, so the new ones are pushed down."""
+    is_outside = tags == OUTSIDE
+    student = logits[is_outside].log_softmax(dim=-1)[:, : teacher_logits.shape[-1]]
+    divergence = kl_div(student, teacher_logits[is_outside].softmax(dim=-1), reduction="sum")
+    return divergence / is_outside.sum().clamp(min=1)

@@ -15,8 +15,8 @@ MIN_SCORE = 0.005
 Floats = NDArray[np.float32]
 SpanScores = dict[Span, float]
 
-# The harmonic mean is under twice the fast score, so a span pruned here could not reach MIN_SCORE.
-_MIN_FAST_LOGIT = float(np.log(MIN_SCORE / 2))
+# The harmonic mean is under twice either expert's score, so a span pruned here could not reach MIN_SCORE.
+_MIN_LOGIT = float(np.log(MIN_SCORE / 2))
 
 
 class Outputs(NamedTuple):
@@ -57,13 +57,13 @@ def fast_logits(links: Floats) -> NDArray[np.float64]:
 
 
 def score_spans(links: Floats, starts: Floats, ends: Floats) -> list[SpanScores]:
-    """The fast expert prunes the spans, and the slow experts score those that are left."""
-    pooled = fast_logits(links)
-    firsts, lasts = np.nonzero(np.triu(pooled > _MIN_FAST_LOGIT))
-    slow = np.einsum("lsw,lsw->ls", starts[:, firsts], ends[:, lasts])
-    harmonic = np.log(2) - np.logaddexp(-pooled[firsts, lasts], -slow)
+    """Either expert prunes a span. One product for all spans costs less than gathering many of them."""
+    fast_grid, slow_grid = fast_logits(links), starts @ ends.transpose(0, 2, 1)
+    labels, firsts, lasts = np.nonzero(np.triu(fast_grid > _MIN_LOGIT) & (slow_grid > _MIN_LOGIT))
+    fast, slow = fast_grid[firsts, lasts], slow_grid[labels, firsts, lasts]
+    harmonic = np.log(2) - np.logaddexp(-fast, -slow)
     scores = 0.5 + 0.5 * np.tanh(np.where(firsts == lasts, slow, harmonic) / 2)
     by_label: list[SpanScores] = [{} for _ in starts]
-    for label, span in zip(*np.nonzero(scores >= MIN_SCORE), strict=True):
-        by_label[label][int(firsts[span]), int(lasts[span]) + 1] = float(scores[label, span])
+    for at in np.flatnonzero(scores >= MIN_SCORE):
+        by_label[labels[at]][int(firsts[at]), int(lasts[at]) + 1] = float(scores[at])
     return by_label

@@ -102,9 +102,9 @@ def learn(
     report = teach(store, models, settings, lesson, gates, shown)
     if report.f1["cascade"] < POOR_F1:
         warnings.append(
-            f"The task is live, but its dev F1 is only {report.f1['cascade']:.1f}. Label more text, "
-            "check that the store's encoder knows its language, and learn it anew with --replace. "
-            "--min-f1 keeps such a task from going live."
+            f"The task is live, but its dev F1 is only {report.f1['cascade']:.1f}, on {report.dev_mentions} "
+            "mention(s). Label more text, check that the store's encoder knows its language, and learn it "
+            "anew with --replace. --min-f1 keeps such a task from going live."
         )
         shown.note(warnings[-1])
     return dataclasses.replace(report, warnings=tuple(warnings))

@@ -54,7 +54,7 @@ def after_drugs(tiny_models, toy_file, tmp_path_factory):
 
 def test_distillation_keeps_the_earlier_label(after_drugs):
     assert after_drugs(Keeping(), steps=300).right > 0.95
-    assert after_drugs(Keeping(distillation=0), steps=300).right < 0.9
+    assert after_drugs(Keeping(distillation=0), steps=300).right < 0.85
 
 
 def test_pseudo_labels_keep_it_too(after_drugs):

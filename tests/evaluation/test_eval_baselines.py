@@ -23,6 +23,7 @@ from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagging import extendner_loss
 from gencner.evaluation.spec import PromptedLlm
 from gencner.learning.lesson import Lesson
+from gencner.learning.progress import Progress
 from gencner.pretrained import Pretrained
 
 WORDS = ("Lund", "met", "Ada", "(", "of", "Port", "Lund", ")", "and", "Ada")
@@ -152,8 +153,18 @@ def test_a_local_model_replies_as_transformers_does_to_each_prompt_alone(
     replies = chat.LocalChat(Pretrained(str(folder)))(
         [{"role": "system", "content": "Find names."}], questions
     )
-    assert replies == [alone(question) for question in questions]
-    assert len(set(replies)) > 1
+    expected = [alone(question) for question in questions]
+    assert list(replies) == expected
+    assert len(set(expected)) > 1
+
+
+def test_an_answer_ends_with_the_token_that_closes_a_turn(tiny_models):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_models["base_model"])
+    tokenizer.add_tokens(["<turn>", "</turn>"], special_tokens=True)
+    tokenizer.chat_template = (
+        "{% for m in messages %}<turn>{{ m.content }} </turn>{% endfor %}{{ eos_token }}"
+    )
+    assert tokenizer.decode(chat.end_of_answer(tokenizer)) == "</turn>"
 
 
 @pytest.fixture
@@ -177,11 +188,13 @@ def endpoint():
         server.shutdown()
 
 
-def prompt(url, text):
+def prompt(url, *texts):
     train = [Document("Snow fell.", ())] * 9 + [Document("Ada left.", (Mention(0, 3, "person"),))]
     settings = PromptedLlm(kind="prompted", model="any", url=url, shots=1)
-    method = create_method(settings, Bench("sequence", nested=False, workspace=None, progress=None))
-    return method.load([Lesson("people", ("person",), train, [])], None).modes[""]([text])
+    method = create_method(
+        settings, Bench("sequence", nested=False, workspace=None, progress=Progress(shown=True))
+    )
+    return method.load([Lesson("people", ("person",), train, [])], None).modes[""](texts)
 
 
 def test_an_endpoint_is_shown_the_shots_and_its_answer_is_placed(endpoint, monkeypatch):
@@ -191,6 +204,13 @@ def test_an_endpoint_is_shown_the_shots_and_its_answer_is_placed(endpoint, monke
     ((authorization, request),) = endpoint[1]
     assert authorization == "Bearer made-up"
     assert [turn["content"] for turn in request["messages"][1:3]] == ["Ada left .", '{"person": ["Ada"]}']
+
+
+def test_prompting_shows_its_progress_through_several_sentences(endpoint, capsys):
+    prompt(f"{endpoint[0]}/v1", "Ines came.")
+    assert "Asking" not in capsys.readouterr().err
+    prompt(f"{endpoint[0]}/v1", "Ines came.", "Snow fell.", "Ada left.")
+    assert "Asking the model: 3/3" in capsys.readouterr().err
 
 
 def test_an_endpoints_refusal_names_the_remedy(endpoint):

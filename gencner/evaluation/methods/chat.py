@@ -1,10 +1,10 @@
 """Asking a chat model: a local one, or one behind an OpenAI-compatible server."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import httpx
 from jinja2 import TemplateError
@@ -34,6 +34,31 @@ def user_turn(question: str) -> dict[str, str]:
     return {"role": "user", "content": question}
 
 
+def assistant_turn(answer: str) -> dict[str, str]:
+    return {"role": "assistant", "content": answer}
+
+
+def end_of_answer(tokenizer: Any) -> int:
+    """Many chat templates close a turn with a token other than the one that ends a text."""
+    if not tokenizer.chat_template:
+        return int(tokenizer.encode("\n", add_special_tokens=False)[-1])
+    _, _, closing = _rendered(tokenizer, [user_turn("Hello"), assistant_turn("Goodbye")]).rpartition(
+        "Goodbye"
+    )
+    tokens = tokenizer.encode(closing, add_special_tokens=False)
+    return int(next((t for t in tokens if t in tokenizer.added_tokens_decoder), tokenizer.eos_token_id))
+
+
+def _rendered(tokenizer: Any, turns: Conversation) -> str:
+    awaits_answer = turns[-1]["role"] == "user"
+    try:
+        return str(tokenizer.apply_chat_template(turns, add_generation_prompt=awaits_answer, tokenize=False))
+    except TemplateError as error:
+        raise InputError(
+            f"The chat template refused the prompt ({error}). Name a model that has a system role."
+        ) from error
+
+
 class LocalChat:
     """On the generator's own engine, where a batch of questions reads their opening once.
 
@@ -42,24 +67,17 @@ class LocalChat:
 
     def __init__(self, model: Pretrained) -> None:
         self._engine, self._tokenizer = LocalEngine(model), model.load(AutoTokenizer)
-        line_end = self._tokenizer.encode("\n", add_special_tokens=False)[-1]
-        self._stop = self._tokenizer.eos_token_id if self._tokenizer.chat_template else line_end
+        self._stop = end_of_answer(self._tokenizer)
 
-    def __call__(self, opening: Conversation, questions: Sequence[str]) -> list[Reply]:
+    def __call__(self, opening: Conversation, questions: Sequence[str]) -> Iterator[Reply]:
         prompts = [self._prompt([*opening, user_turn(question)]) for question in questions]
-        batches = (prompts[at : at + LOCAL_BATCH] for at in range(0, len(prompts), LOCAL_BATCH))
-        return [reply for batch in batches for reply in self._answer(batch)]
+        for at in range(0, len(prompts), LOCAL_BATCH):
+            yield from self._answer(prompts[at : at + LOCAL_BATCH])
 
     def _prompt(self, turns: Conversation) -> Tokens:
         if not self._tokenizer.chat_template:
             return tuple(self._tokenizer.encode("".join(f"{turn['content']}\n" for turn in turns)))
-        try:
-            text = self._tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
-        except TemplateError as error:
-            raise InputError(
-                f"The chat template refused the prompt ({error}). Name a model that has a system role."
-            ) from error
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+        return tuple(self._tokenizer.encode(_rendered(self._tokenizer, turns), add_special_tokens=False))
 
     def _answer(self, prompts: Sequence[Tokens]) -> list[Reply]:
         # Below one root, the engine's tree shares whatever the prompts begin with.
@@ -75,7 +93,7 @@ class RemoteChat:
     def __init__(self, url: str, model: str) -> None:
         self._url, self._model = f"{url.rstrip('/')}/chat/completions", model
 
-    def __call__(self, opening: Conversation, questions: Sequence[str]) -> list[Reply]:
+    def __call__(self, opening: Conversation, questions: Sequence[str]) -> Iterator[Reply]:
         conversations = [[*opening, user_turn(question)] for question in questions]
         key = os.environ.get(API_KEY_VARIABLE)
         headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -83,7 +101,7 @@ class RemoteChat:
             httpx.Client(headers=headers, timeout=TIMEOUT_SECONDS) as client,
             ThreadPoolExecutor(PARALLEL_REQUESTS) as pool,
         ):
-            return list(pool.map(partial(self._answer, client), conversations))
+            yield from pool.map(partial(self._answer, client), conversations)
 
     def _answer(self, client: httpx.Client, conversation: Conversation) -> Reply:
         request = {"model": self._model, "messages": conversation, "temperature": 0, "max_tokens": MAX_TOKENS}

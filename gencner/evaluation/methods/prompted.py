@@ -2,18 +2,26 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gencner.corpus.examples import Example, to_examples
 from gencner.evaluation.methods.answers import FORMATS, place, spelled
-from gencner.evaluation.methods.chat import Conversation, LocalChat, RemoteChat, Reply, user_turn
+from gencner.evaluation.methods.chat import (
+    Conversation,
+    LocalChat,
+    RemoteChat,
+    Reply,
+    assistant_turn,
+    user_turn,
+)
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import PromptedLlm
 from gencner.learning.lesson import Lesson
+from gencner.learning.progress import Progress
 from gencner.text.windows import split_windows
 
 INSTRUCTION = (
@@ -22,7 +30,7 @@ INSTRUCTION = (
 )
 _FORMAT = FORMATS["prompted"]
 
-Chat = Callable[[Conversation, Sequence[str]], list[Reply]]
+Chat = Callable[[Conversation, Sequence[str]], Iterator[Reply]]
 
 
 class PromptedMethod(Method):
@@ -50,7 +58,7 @@ class PromptedMethod(Method):
         for example in choose_shots(to_examples(lesson.train), lesson.labels, self._shots, lesson.seed):
             turns += [
                 user_turn(_question(example.words)),
-                {"role": "assistant", "content": _FORMAT.write(example, lesson.labels)},
+                assistant_turn(_FORMAT.write(example, lesson.labels)),
             ]
         return turns
 
@@ -59,7 +67,7 @@ class PromptedMethod(Method):
     ) -> Extraction:
         windows = [split_windows(text) for text in texts]
         questions = [_question(window.forms) for own in windows for window in own]
-        replies = {labels: chat(opening, questions) for labels, opening in openings.items()}
+        replies = {labels: self._ask(chat, opening, questions) for labels, opening in openings.items()}
         lengths = [reply.tokens for own in replies.values() for reply in own]
         usage = Counter(tokens=sum(lengths), sequences=len(lengths))
         unread, entities = {labels: iter(own) for labels, own in replies.items()}, []
@@ -68,6 +76,16 @@ class PromptedMethod(Method):
             proposals = [(w, place(named, w.forms, usage)) for w, named in zip(own, answers, strict=True)]
             entities.append(self._bench.entities(text, proposals))
         return Extraction(entities, dict(usage))
+
+    def _ask(self, chat: Chat, opening: Conversation, questions: Sequence[str]) -> list[Reply]:
+        # Latency is timed on one sentence after another, and those would fill the log.
+        progress = self._bench.progress if len(questions) > 1 else Progress(shown=False)
+        replies = []
+        with progress.stage("Asking the model") as on_step:
+            for reply in chat(opening, questions):
+                replies.append(reply)
+                on_step(len(replies), len(questions), None)
+        return replies
 
 
 def choose_shots(examples: Sequence[Example], labels: Sequence[str], shots: int, seed: int) -> list[Example]:

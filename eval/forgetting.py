@@ -169,9 +169,15 @@ def main(
 ) -> None:
     """Run the variants that OUTPUT lacks, and write a table beside it."""
     ablation = Ablation(data)
-    measured = json.loads(output.read_bytes()) if output.exists() else {}
+    stored = json.loads(output.read_bytes()) if output.exists() else {}
+    # A row made under other settings would mislead beside the new ones.
+    measured = {
+        name: row
+        for name, row in stored.items()
+        if name in VARIANTS and VARIANTS[name].record().items() <= row.items()
+    }
     for name, variant in VARIANTS.items():
-        if not variant.record().items() <= measured.get(name, {}).items():
+        if name not in measured:
             print(f"Learning with: {name}", file=sys.stderr)
             measured[name] = ablation.measure(variant)
             write_atomically(output, f"{json.dumps(measured, indent=1)}\n".encode())

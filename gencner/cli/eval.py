@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from gencner.cli import options
 from gencner.cli.console import err, out
-from gencner.errors import InputError
+from gencner.errors import GencnerError, InputError
 
 
 def eval(
@@ -34,6 +34,7 @@ def eval(
     if unknown := [name for name in names if name not in spec.methods]:
         raise InputError(f"{spec_file} has no method {unknown[0]!r}. Its methods: {', '.join(spec.methods)}.")
     require_matplotlib()
+    failures = []
     if not report:
         if data is None:
             raise InputError("Name the folder that holds the spec's files with --data, or add --report.")
@@ -45,9 +46,13 @@ def eval(
         from gencner.evaluation.runner import run_methods
 
         output.mkdir(parents=True, exist_ok=True)
-        run_methods(spec, names, orders, folder, work or output / "work")
+        failures = run_methods(spec, names, orders, folder, work or output / "work")
     if written := write_report(spec, folder):
         out.print(written.read_text(encoding="utf-8").partition("\n\n## ")[0], soft_wrap=True)
         err.print(f"The whole report is in {written}.")
     elif report:
         raise InputError(f"{output} holds no result of {spec_file} as it is now. Run it without --report.")
+    if failures:
+        raise GencnerError(
+            "\n  ".join(["These runs did not finish. The same command resumes them.", *failures])
+        )

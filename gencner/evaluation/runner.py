@@ -1,12 +1,14 @@
 """Taking each method through each order: learn a step, test it, and write its result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from itertools import product
 from pathlib import Path
 from time import perf_counter
 
 from gencner.corpus.documents import Mention
+from gencner.errors import GencnerError
 from gencner.evaluation import fast_expert
 from gencner.evaluation.curriculum import Curriculum
 from gencner.evaluation.methods import create_method
@@ -35,21 +37,37 @@ LATENCY_DOCUMENTS = 20
 
 def run_methods(
     spec: Spec, names: Sequence[str], curricula: Sequence[Curriculum], output: OutputFolder, work: Path
-) -> None:
-    """Processes that are given the same runs share them out, and train ahead for those they did not get."""
+) -> list[str]:
+    """The runs that failed, each with its reason. Runs take hours, so one that fails does not end the rest.
+
+    Processes that are given the same runs share them out, and train ahead for those they did not get.
+    """
     nested = spec.protocol.kind == "sequence" and is_nested(curricula[0].test)
     bench = Bench(spec.protocol.kind, nested, Workspace.create(work), Progress(shown=True))
     methods = {name: create_method(spec.methods[name], bench) for name in names}
-    taken = []
+    taken: list[_Run] = []
+    failures: list[str] = []
     for name, curriculum, seed in product(names, curricula, spec.seeds):
         run = _Run(spec, name, methods[name], curriculum, seed, output, bench)
         with bench.workspace.claim(f"run-{digest(output.root.resolve(), run.title)}", wait=False) as is_mine:
             if is_mine:
-                run.finish()
+                with _failure_noted(run, failures):
+                    run.finish()
             else:
                 taken.append(run)
     for run in taken:
-        run.assist()
+        with _failure_noted(run, failures):
+            run.assist()
+    return failures
+
+
+@contextmanager
+def _failure_noted(run: "_Run", failures: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except GencnerError as error:
+        failures.append(f"{run.title}: {error}")
+        run.bench.progress.note(failures[-1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +148,8 @@ class _Run:
         steps = self.curriculum.steps[:number]
         documents = self.curriculum.test[: max(step.tested.stop for step in steps)]
         texts = [document.text for document in documents]
-        extract(texts[:1])  # so that no timing includes a model's first call
+        with self.bench.progress.hidden():
+            extract(texts[:1])  # so that no timing includes a model's first call
         began = perf_counter()
         found, usage = extract(texts)
         seconds = perf_counter() - began
@@ -152,15 +171,15 @@ class _Run:
             },
             documents=len(documents),
             seconds=round(seconds, 3),
-            latency_ms=_latency_ms(extract, texts) if number == len(self.curriculum.steps) else None,
+            latency_ms=self._latency_ms(extract, texts) if number == len(self.curriculum.steps) else None,
             usage=usage,
         )
 
-
-def _latency_ms(extract: Extract, texts: Sequence[str]) -> float:
-    """The mean time for one document on its own, over documents from all parts of the test set."""
-    spread = texts[:: max(1, len(texts) // LATENCY_DOCUMENTS)][:LATENCY_DOCUMENTS]
-    began = perf_counter()
-    for text in spread:
-        extract([text])
-    return round(1000 * (perf_counter() - began) / len(spread), 2)
+    def _latency_ms(self, extract: Extract, texts: Sequence[str]) -> float:
+        """The mean time for one document on its own, over documents from all parts of the test set."""
+        spread = texts[:: max(1, len(texts) // LATENCY_DOCUMENTS)][:LATENCY_DOCUMENTS]
+        began = perf_counter()
+        with self.bench.progress.hidden():
+            for text in spread:
+                extract([text])
+        return round(1000 * (perf_counter() - began) / len(spread), 2)

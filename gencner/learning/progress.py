@@ -22,6 +22,14 @@ class Progress:
         self._console.print(message)
 
     @contextmanager
+    def hidden(self) -> Iterator[None]:
+        was_quiet, self._console.quiet = self._console.quiet, True
+        try:
+            yield
+        finally:
+            self._console.quiet = was_quiet
+
+    @contextmanager
     def stage(self, name: str) -> Iterator[OnStep]:
         columns = (
             TextColumn(name, markup=False),

@@ -1,12 +1,9 @@
 """The baselines' formulas and answer formats."""
 
 import itertools
-import json
 import math
 import shutil
-import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -167,27 +164,6 @@ def test_an_answer_ends_with_the_token_that_closes_a_turn(tiny_models):
     assert tokenizer.decode(chat.end_of_answer(tokenizer)) == "</turn>"
 
 
-@pytest.fixture
-def endpoint():
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            requests.append((self.headers["Authorization"], body))
-            message = {"content": '```json\n{"person": ["Ines"]}\n```'}
-            self.send_response(200 if self.path == "/v1/chat/completions" else 404)
-            self.end_headers()
-            self.wfile.write(
-                json.dumps({"choices": [{"message": message}], "usage": {"completion_tokens": 7}}).encode()
-            )
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{server.server_port}", requests
-        server.shutdown()
-
-
 def prompt(url, *texts):
     train = [Document("Snow fell.", ())] * 9 + [Document("Ada left.", (Mention(0, 3, "person"),))]
     settings = PromptedLlm(kind="prompted", model="any", url=url, shots=1)
@@ -204,13 +180,6 @@ def test_an_endpoint_is_shown_the_shots_and_its_answer_is_placed(endpoint, monke
     ((authorization, request),) = endpoint[1]
     assert authorization == "Bearer made-up"
     assert [turn["content"] for turn in request["messages"][1:3]] == ["Ada left .", '{"person": ["Ada"]}']
-
-
-def test_prompting_shows_its_progress_through_several_sentences(endpoint, capsys):
-    prompt(f"{endpoint[0]}/v1", "Ines came.")
-    assert "Asking" not in capsys.readouterr().err
-    prompt(f"{endpoint[0]}/v1", "Ines came.", "Snow fell.", "Ada left.")
-    assert "Asking the model: 3/3" in capsys.readouterr().err
 
 
 def test_an_endpoints_refusal_names_the_remedy(endpoint):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,6 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 from gencner.cli import app
+from gencner.errors import GencnerError
 from gencner.evaluation.methods.spans import SpanMethod
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.presets import PRESETS
@@ -72,7 +74,7 @@ class Bench:
         ):
             result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         assert result.exit_code == 0, result.output
-        report = self.output / "report.json"
+        self.log, report = result.stderr, self.output / "report.json"
         return (
             {row["name"]: row for row in json.loads(report.read_text())["rows"]} if report.exists() else None
         )
@@ -186,6 +188,26 @@ def test_a_stopped_run_resumes_to_the_same_figures(compared, tmp_path, tiny_mode
     assert learned == ["people", "places", "places"]
     assert list(rows) == ["fse"]
     assert rows["fse"]["runs"] == compared[1]["fse"]["runs"]
+
+
+def test_a_run_that_fails_is_named_and_the_others_go_on(tmp_path, tiny_models, endpoint):
+    urls = {"lost": endpoint[0], "found": f"{endpoint[0]}/v1"}
+    methods = [
+        f'{name} = {{ kind = "prompted", model = "any", url = "{url}" }}' for name, url in urls.items()
+    ]
+    bench = Bench(tmp_path, tiny_models, "\n".join(methods))
+    with pytest.raises(GencnerError, match=r"did not finish.*\n  lost, order perm0, seed 0: .*answered 404"):
+        bench.run()
+    (row,) = json.loads((bench.output / "report.json").read_text())["rows"]
+    assert (row["name"], row["figures"]["documents"]) == ("found", 40)
+
+
+def test_progress_is_shown_for_the_test_set_and_not_for_the_sentences_timed_alone(
+    tmp_path, tiny_models, endpoint
+):
+    bench = Bench(tmp_path, tiny_models, f'prompted = {{ model = "any", url = "{endpoint[0]}/v1" }}')
+    bench.run()
+    assert set(re.findall(r"Asking the model: \d+/(\d+)", bench.log)) == {"40"}
 
 
 def test_changed_data_or_settings_are_not_served_from_old_results(tmp_path, tiny_models):

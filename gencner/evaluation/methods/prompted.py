@@ -21,7 +21,6 @@ from gencner.evaluation.methods.interface import Bench, Extraction, Method, Syst
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import PromptedLlm
 from gencner.learning.lesson import Lesson
-from gencner.learning.progress import Progress
 from gencner.text.windows import split_windows
 
 INSTRUCTION = (
@@ -78,10 +77,8 @@ class PromptedMethod(Method):
         return Extraction(entities, dict(usage))
 
     def _ask(self, chat: Chat, opening: Conversation, questions: Sequence[str]) -> list[Reply]:
-        # Latency is timed on one sentence after another, and those would fill the log.
-        progress = self._bench.progress if len(questions) > 1 else Progress(shown=False)
         replies = []
-        with progress.stage("Asking the model") as on_step:
+        with self._bench.progress.stage("Asking the model") as on_step:
             for reply in chat(opening, questions):
                 replies.append(reply)
                 on_step(len(replies), len(questions), None)

@@ -78,7 +78,9 @@ def calibrate(
     generate = _fit_threshold(dev, partial(Evidence.by_generator, threshold=_UNSCALED))
     never = Band(low=1, high=1, weight=0, threshold=fast.threshold, share=0, f1=fast.f1)
     fitted = [(fast.merit, never), *(_fit_band(dev, trial) for trial in trials)]
-    _, best = max((item for item in fitted if item[1].share <= budget), key=lambda item: item[0])
+    # A generator that finds nothing only lowers a band's scores, which a small dev set may reward by luck.
+    eligible = fitted if generate.f1 else fitted[:1]
+    _, best = max((item for item in eligible if item[1].share <= budget), key=lambda item: item[0])
     bands = tuple(band for _, band in fitted)
     band = bands[-1] if always_ask else best
     calibration = Calibration(

@@ -53,6 +53,8 @@ def _results(summary: Summary) -> Iterator[str]:
         yield f"Published figures were not measured here. Sources: {'; '.join(sources)}."
     if not summary.same_data:
         yield "**The data changed between these runs, so they cannot be compared. Run the whole spec again.**"
+    if summary.learns_from_test:
+        yield "**A test file is also a train or dev file, so these figures are too high.**"
     if summary.not_run:
         yield f"Not run, or run under other settings: {', '.join(summary.not_run)}."
     if summary.predictions_of:
@@ -76,9 +78,11 @@ def _costs(summary: Summary) -> Iterator[str]:
             cells = ("" if score is None else f"{score:.2f}" for score in scores)
             lines.append([row.name, *cells, *(f"{time:.1f}" for time in times)])
             if sequences := figures.usage.get("sequences"):
-                tokens = figures.usage["tokens"]
+                tokens = figures.usage.get("tokens")
                 faults = (str(figures.usage.get(fault, 0)) for fault in ("unparsed", "invented"))
-                rates = (f"{tokens / figures.documents:.1f}", f"{tokens / sequences:.1f}")
+                rates = (
+                    "" if tokens is None else f"{tokens / n:.1f}" for n in (figures.documents, sequences)
+                )
                 generated.append([row.name, str(sequences), *rates, *faults])
     if lines:
         yield "## The last step, and time"

@@ -1,5 +1,6 @@
 """Writing the report from the stored results. It needs no model and no corpus."""
 
+import json
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -46,6 +47,14 @@ def _keep_headline_predictions(
         return None
     run = next(run for run in runs[row.method] if run.is_finished)
     sources = [output.predictions_file(run, row.mode, step) for step in range(1, len(run.steps) + 1)]
-    for source in filter(Path.exists, sources):
+    if not all(source.exists() for source in sources):
+        return _kept_before(output)
+    for source in sources:
         write_atomically(output.root / source.name, source.read_bytes())
     return f"{row.name} (order {run.order}, seed {run.seed})"
+
+
+def _kept_before(output: OutputFolder) -> str | None:
+    """Results are shared without `predictions/`, and the kept files are then still the last report's."""
+    report = output.root / JSON
+    return json.loads(report.read_bytes()).get("predictions_of") if report.exists() else None

@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import Path
 from time import perf_counter
 
+import torch
+
 from gencner.corpus.documents import Mention
 from gencner.errors import GencnerError
 from gencner.evaluation import fast_expert
@@ -33,6 +35,7 @@ from gencner.learning.progress import Progress
 from gencner.metrics import Counts
 
 LATENCY_DOCUMENTS = 20
+OUT_OF_MEMORY = "Out of memory. Give the method a smaller model or `batch_size`."
 
 
 def run_methods(
@@ -65,8 +68,9 @@ def run_methods(
 def _failure_noted(run: "_Run", failures: list[str]) -> Iterator[None]:
     try:
         yield
-    except GencnerError as error:
-        failures.append(f"{run.title}: {error}")
+    except (GencnerError, MemoryError, torch.OutOfMemoryError) as error:
+        reason = error if isinstance(error, GencnerError) else OUT_OF_MEMORY
+        failures.append(f"{run.title}: {reason}")
         run.bench.progress.note(failures[-1])
 
 

@@ -148,6 +148,7 @@ class PromptedLlm(_Table):
     model: str
     shots: Annotated[int, Field(ge=0)] = 0
     url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    max_tokens: PositiveInt | None = None
 
 
 Protocol = SpanKlProtocol | FgPgProtocol | SequenceProtocol
@@ -177,6 +178,10 @@ class Spec(_Table):
     def files(self) -> list[Files]:
         protocol = self.protocol
         return list(protocol.tasks.values()) if isinstance(protocol, SequenceProtocol) else [protocol]
+
+    @property
+    def learns_from_test(self) -> bool:
+        return any(files.test in (files.train, files.dev) for files in self.files)
 
     @property
     def orders(self) -> list[str]:

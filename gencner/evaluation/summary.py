@@ -75,6 +75,7 @@ class Summary(BaseModel):
     not_run: list[str]
     same_data: bool
     published: dict[str, Any]
+    learns_from_test: bool = Field(exclude=True)
     predictions_of: str | None = None
 
     @property
@@ -112,6 +113,7 @@ def summarise(spec: Spec, runs: dict[str, list[RunResult]]) -> Summary:
         not_run=[name for name, own in runs.items() if not own],
         same_data=len(data) == len({order for order, _ in data}),
         published={name: published.model_dump() for name, published in spec.published.items()},
+        learns_from_test=spec.learns_from_test,
     )
 
 

@@ -6,8 +6,14 @@ import pytest
 
 
 @pytest.fixture
-def endpoint():
-    """A chat server that always names Ines, and the requests that it has had."""
+def replies():
+    """Statuses and bodies that the endpoint gives before its usual answer."""
+    return []
+
+
+@pytest.fixture
+def endpoint(replies):
+    """A chat server that names Ines, and the requests that it has had."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -15,11 +21,11 @@ def endpoint():
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             requests.append((self.headers["Authorization"], body))
             message = {"content": '```json\n{"person": ["Ines"]}\n```'}
-            self.send_response(200 if self.path == "/v1/chat/completions" else 404)
+            usual = {"choices": [{"message": message}], "usage": {"completion_tokens": 7}}
+            status, reply = replies.pop(0) if replies else (200, usual)
+            self.send_response(status if self.path == "/v1/chat/completions" else 404)
             self.end_headers()
-            self.wfile.write(
-                json.dumps({"choices": [{"message": message}], "usage": {"completion_tokens": 7}}).encode()
-            )
+            self.wfile.write(json.dumps(reply).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -131,7 +131,6 @@ def test_a_faulty_answer_is_counted_and_gives_no_entity(name, answer, fault):
 def test_a_local_model_replies_as_transformers_does_to_each_prompt_alone(
     tiny_models, tmp_path, monkeypatch, template
 ):
-    monkeypatch.setattr(chat, "MAX_TOKENS", 12)
     monkeypatch.setattr(chat, "LOCAL_BATCH", 3)
     folder = shutil.copytree(tiny_models["base_model"], tmp_path / "model")
     tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForCausalLM.from_pretrained(folder)
@@ -147,7 +146,7 @@ def test_a_local_model_replies_as_transformers_does_to_each_prompt_alone(
         return chat.Reply(tokenizer.decode(written, skip_special_tokens=True), len(written))
 
     questions = ["Ada left", "Ada left Lund", "Snow fell", "Ada left"]
-    replies = chat.LocalChat(Pretrained(str(folder)))(
+    replies = chat.LocalChat(Pretrained(str(folder)), max_tokens=12)(
         [{"role": "system", "content": "Find names."}], questions
     )
     expected = [alone(question) for question in questions]
@@ -185,3 +184,39 @@ def test_an_endpoint_is_shown_the_shots_and_its_answer_is_placed(endpoint, monke
 def test_an_endpoints_refusal_names_the_remedy(endpoint):
     with pytest.raises(EngineError, match=r"answered 404.*usually ends in /v1"):
         prompt(endpoint[0], "Ines came.")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    seconds = []
+    monkeypatch.setattr("time.sleep", seconds.append)
+    return seconds
+
+
+def test_a_busy_endpoint_is_asked_again(endpoint, replies, waits):
+    replies += [(429, {}), (503, {})]
+    ((entity,),), _ = prompt(f"{endpoint[0]}/v1", "Ines came.")
+    assert (entity.text, len(waits)) == ("Ines", 2)
+
+
+def test_an_endpoint_that_stays_busy_for_a_minute_is_given_up(endpoint, replies, waits):
+    replies += [(429, {})] * 20
+    with pytest.raises(EngineError, match=r"answered 429.*asked 7 times.*quota"):
+        prompt(f"{endpoint[0]}/v1", "Ines came.")
+    assert sum(waits) > 60
+
+
+@pytest.mark.parametrize("more", [{}, {"usage": None}, {"usage": {"completion_tokens": None}}])
+def test_an_answer_in_parts_is_read_and_uncounted_tokens_are_not_zero(endpoint, replies, more):
+    parts = [{"type": "thinking"}, {"type": "text", "text": '{"person": '}, {"text": '["Ines"]}'}]
+    replies.append((200, {"choices": [{"message": {"content": parts}}]} | more))
+    ((entity,),), usage = prompt(f"{endpoint[0]}/v1", "Ines came.")
+    assert entity.text == "Ines"
+    assert "tokens" not in usage
+
+
+@pytest.mark.parametrize("body", [[], {"choices": []}, {"choices": [{"message": {"content": 3}}]}])
+def test_an_answer_of_another_shape_is_named(endpoint, replies, body):
+    replies.append((200, body))
+    with pytest.raises(EngineError, match="not a chat completion"):
+        prompt(f"{endpoint[0]}/v1", "Ines came.")

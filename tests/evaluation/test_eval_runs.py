@@ -10,6 +10,7 @@ from statistics import fmean, pstdev
 from unittest import mock
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from gencner.cli import app
@@ -137,6 +138,7 @@ def test_the_report_has_its_plots_and_the_fast_experts_scores(compared):
     assert (list(first), list(second)) == (["current", "later", "plain"], ["current", "earlier", "plain"])
     assert second["current"]["mean"] > second["plain"]["mean"]
     assert rows["spankl"]["runs"][0]["fast_expert"] == [{}, {}]
+    assert "A test file is also" not in report
 
 
 def test_results_hold_no_text_and_no_path(compared):
@@ -154,12 +156,41 @@ def test_methods_that_begin_alike_share_their_first_model(compared):
 
 def test_the_report_is_written_again_without_data_or_models(compared, tmp_path):
     bench, _ = compared
-    shutil.copytree(bench.output / "runs", tmp_path / "runs")
+    copy = shutil.copytree(
+        bench.output, tmp_path / "out", ignore=shutil.ignore_patterns("work", "predictions", "*.md")
+    )
     result = CliRunner().invoke(
-        app, ["eval", str(bench.folder / "spec.toml"), "--output", str(tmp_path), "--report"]
+        app, ["eval", str(bench.folder / "spec.toml"), "--output", str(copy), "--report"]
     )
     assert "| fine-tuning |" in result.stdout
-    assert (tmp_path / "report.md").read_text() == (bench.output / "report.md").read_text()
+    assert (copy / "report.md").read_text() == (bench.output / "report.md").read_text()
+
+
+def test_kept_predictions_are_not_credited_to_a_run_that_did_not_write_them(compared, tmp_path, tiny_models):
+    bench = Bench(tmp_path, tiny_models, "fse = {}")
+    shutil.copytree(compared[0].output, bench.output, ignore=shutil.ignore_patterns("work", "predictions"))
+    assert list(bench.run("--report")) == ["fse"]
+    assert "predictions of gencner, cascade" in (bench.output / "report.md").read_text()
+
+
+def test_a_run_out_of_memory_is_named_and_the_others_go_on(tmp_path, tiny_models):
+    bench = Bench(tmp_path, tiny_models, "fse = {}\nfine-tuning = { epochs = 1 }")
+    with (
+        mock.patch.object(SpanMethod, "learn", side_effect=torch.OutOfMemoryError),
+        pytest.raises(GencnerError, match=r"fse, order perm0, seed 0: Out of memory.*`batch_size`"),
+    ):
+        bench.run()
+    assert list(bench.run("--report")) == ["fine-tuning"]
+
+
+def test_tokens_that_an_endpoint_does_not_count_are_left_blank(tmp_path, tiny_models, endpoint, replies):
+    replies += [(200, {"choices": [{"message": {"content": "{}"}}]})] * 200
+    bench = Bench(
+        tmp_path, tiny_models, f'prompted = {{ model = "any", url = "{endpoint[0]}/v1", max_tokens = 9 }}'
+    )
+    bench.run()
+    assert "| prompted | 80 |  |  | 0 | 0 |" in (bench.output / "report.md").read_text()
+    assert {request["max_tokens"] for _, request in endpoint[1]} == {9}
 
 
 def test_another_order_trains_no_adapter_again(compared, tmp_path, tiny_models):
@@ -296,14 +327,14 @@ def test_the_llm_baselines_learn_and_count_their_tokens(tmp_path, tiny_models):
     )
     protocol = f'[protocol]\nkind = "sequence"\n[protocol.tasks.all]\n{files}\n'
     toy.write_jsonl(tmp_path / "train.jsonl", toy.records(4))  # few enough to learn by heart
-    prompted = f'prompted = {{ model = "{tiny_models["base_model"]}", shots = 2 }}'
+    prompted = f'prompted = {{ model = "{tiny_models["base_model"]}", shots = 2, max_tokens = 4 }}'
     bench.write_spec(
         f"autoreg-aug = {{}}\nautoreg-struct = {{}}\none-step = {{}}\n{prompted}",
         lambda spec: spec[: spec.index("[protocol]")] + protocol + spec[spec.index("[defaults]") :],
     )
-    with mock.patch("gencner.evaluation.methods.chat.MAX_TOKENS", 4):
-        figures = {name: row["figures"] for name, row in bench.run(generator_steps=200).items()}
+    figures = {name: row["figures"] for name, row in bench.run(generator_steps=200).items()}
     assert figures.pop("prompted")["usage"]["unparsed"] == 4  # random weights write no JSON
     assert [own["usage"]["sequences"] for own in figures.values()] == [4, 4, 8]
     assert min(own["last_offset_f1"] for own in figures.values()) > 60
     assert "| macro F1, last step | runs |" in (bench.output / "report.md").read_text()  # nothing to forget
+    assert "A test file is also a train or dev file" in (bench.output / "report.md").read_text()

@@ -1,33 +1,25 @@
-"""Asking a chat model: a local one, or one behind an OpenAI-compatible server."""
+"""Conversations, and asking a local chat model."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, NamedTuple
 
-import httpx
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
 from gencner.engines.interface import Request, Tokens
 from gencner.engines.local import LocalEngine
 from gencner.engines.loras import NO_ADAPTER
-from gencner.errors import EngineError, InputError
+from gencner.errors import InputError
 from gencner.pretrained import Pretrained
 
-API_KEY_VARIABLE = "GENCNER_EVAL_API_KEY"
-MAX_TOKENS = 256
 LOCAL_BATCH = 16
-PARALLEL_REQUESTS = 8
-TIMEOUT_SECONDS = 300
 
 Conversation = list[dict[str, str]]
 
 
 class Reply(NamedTuple):
     text: str
-    tokens: int
+    tokens: int | None  # not every server counts them
 
 
 def user_turn(question: str) -> dict[str, str]:
@@ -65,9 +57,9 @@ class LocalChat:
     A model without a chat template gets the turns as lines, and answers with one line.
     """
 
-    def __init__(self, model: Pretrained) -> None:
+    def __init__(self, model: Pretrained, max_tokens: int) -> None:
         self._engine, self._tokenizer = LocalEngine(model), model.load(AutoTokenizer)
-        self._stop = end_of_answer(self._tokenizer)
+        self._stop, self._max_tokens = end_of_answer(self._tokenizer), max_tokens
 
     def __call__(self, opening: Conversation, questions: Sequence[str]) -> Iterator[Reply]:
         prompts = [self._prompt([*opening, user_turn(question)]) for question in questions]
@@ -81,41 +73,11 @@ class LocalChat:
 
     def _answer(self, prompts: Sequence[Tokens]) -> list[Reply]:
         # Below one root, the engine's tree shares whatever the prompts begin with.
-        requests = [Request(NO_ADAPTER, prompt[:1], prompt[1:], self._stop, MAX_TOKENS) for prompt in prompts]
+        requests = [
+            Request(NO_ADAPTER, prompt[:1], prompt[1:], self._stop, self._max_tokens) for prompt in prompts
+        ]
         with self._engine.session() as complete:
             return [
                 Reply(self._tokenizer.decode(done.tokens, skip_special_tokens=True), len(done.tokens))
                 for done in complete(requests)
             ]
-
-
-class RemoteChat:
-    def __init__(self, url: str, model: str) -> None:
-        self._url, self._model = f"{url.rstrip('/')}/chat/completions", model
-
-    def __call__(self, opening: Conversation, questions: Sequence[str]) -> Iterator[Reply]:
-        conversations = [[*opening, user_turn(question)] for question in questions]
-        key = os.environ.get(API_KEY_VARIABLE)
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        with (
-            httpx.Client(headers=headers, timeout=TIMEOUT_SECONDS) as client,
-            ThreadPoolExecutor(PARALLEL_REQUESTS) as pool,
-        ):
-            yield from pool.map(partial(self._answer, client), conversations)
-
-    def _answer(self, client: httpx.Client, conversation: Conversation) -> Reply:
-        request = {"model": self._model, "messages": conversation, "temperature": 0, "max_tokens": MAX_TOKENS}
-        try:
-            body = client.post(self._url, json=request).raise_for_status().json()
-            tokens = (body.get("usage") or {}).get("completion_tokens", 0)
-            return Reply(body["choices"][0]["message"]["content"] or "", tokens)
-        except httpx.HTTPStatusError as error:
-            cause = f"it answered {error.response.status_code}: {error.response.text[:200]}"
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause = str(error) or type(error).__name__
-        except (ValueError, LookupError, TypeError, AttributeError):
-            cause = "its answer is not a chat completion"
-        raise EngineError(
-            f"Could not ask {self._model} ({cause}). Check the method's `url`, which usually ends in /v1, "
-            f"its `model`, and the key in {API_KEY_VARIABLE}."
-        )

@@ -9,14 +9,8 @@ from typing import Any
 
 from gencner.corpus.examples import Example, to_examples
 from gencner.evaluation.methods.answers import FORMATS, place, spelled
-from gencner.evaluation.methods.chat import (
-    Conversation,
-    LocalChat,
-    RemoteChat,
-    Reply,
-    assistant_turn,
-    user_turn,
-)
+from gencner.evaluation.methods.chat import Conversation, LocalChat, Reply, assistant_turn, user_turn
+from gencner.evaluation.methods.endpoint import RemoteChat
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import PromptedLlm
@@ -27,6 +21,7 @@ INSTRUCTION = (
     "Find the named entities in the user's text. Answer with one JSON object and nothing else. Its keys are "
     "the entity types: {labels}. Each value lists the mentions of that type, copied exactly from the text."
 )
+MAX_TOKENS = 256
 _FORMAT = FORMATS["prompted"]
 
 Chat = Callable[[Conversation, Sequence[str]], Iterator[Reply]]
@@ -34,16 +29,18 @@ Chat = Callable[[Conversation, Sequence[str]], Iterator[Reply]]
 
 class PromptedMethod(Method):
     def __init__(self, settings: PromptedLlm, bench: Bench) -> None:
-        self._shots, self._bench = settings.shots, bench
+        self._settings, self._bench = settings, bench
+        max_tokens = settings.max_tokens or MAX_TOKENS
         self._connect: Callable[[], Chat]
         if settings.url:
-            self._connect, self._name = partial(RemoteChat, settings.url, settings.model), settings.model
+            self._name = settings.model
+            self._connect = partial(RemoteChat, settings.url, settings.model, max_tokens)
         else:
             model, self._name = bench.find(settings.model)
-            self._connect = partial(LocalChat, model)
+            self._connect = partial(LocalChat, model, max_tokens)
 
     def settings(self) -> dict[str, Any]:
-        return {"kind": "prompted", "model": self._name, "shots": self._shots}
+        return self._settings.model_dump(exclude={"url"}, exclude_none=True) | {"model": self._name}
 
     def learn(self, lessons: Sequence[Lesson], previous: Path | None, folder: Path) -> Training:
         return Training()
@@ -54,7 +51,8 @@ class PromptedMethod(Method):
 
     def _opening(self, lesson: Lesson) -> Conversation:
         turns = [{"role": "system", "content": INSTRUCTION.format(labels=", ".join(lesson.labels))}]
-        for example in choose_shots(to_examples(lesson.train), lesson.labels, self._shots, lesson.seed):
+        shots = choose_shots(to_examples(lesson.train), lesson.labels, self._settings.shots, lesson.seed)
+        for example in shots:
             turns += [
                 user_turn(_question(example.words)),
                 assistant_turn(_FORMAT.write(example, lesson.labels)),
@@ -68,7 +66,9 @@ class PromptedMethod(Method):
         questions = [_question(window.forms) for own in windows for window in own]
         replies = {labels: self._ask(chat, opening, questions) for labels, opening in openings.items()}
         lengths = [reply.tokens for own in replies.values() for reply in own]
-        usage = Counter(tokens=sum(lengths), sequences=len(lengths))
+        usage = Counter(sequences=len(lengths))
+        if None not in lengths:
+            usage["tokens"] = sum(filter(None, lengths))
         unread, entities = {labels: iter(own) for labels, own in replies.items()}, []
         for text, own in zip(texts, windows, strict=True):
             answers = [[_FORMAT.read(next(unread[labels]).text, labels) for labels in openings] for _ in own]

@@ -55,6 +55,11 @@ def test_a_rehearsal_file_is_read_whole_before_training(gencner, store_copy, toy
     assert not (tmp_path / "new").exists()
 
 
+def test_same_domain_excludes_a_rehearsal_file(gencner, store_copy, toy_file):
+    command = ("learn", "drugs", "--train", toy_file, "--rehearse", toy_file, "--same-domain")
+    assert "--same-domain rehearses nothing" in gencner(*command, "--adapters", store_copy, status=1)
+
+
 def test_score_counts_the_labels_that_store_and_file_share(gencner, tiny_store, tmp_path):
     rows = [
         "[Ada](PER) took [aspirin](drug) in Oslo.",

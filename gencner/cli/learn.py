@@ -22,6 +22,9 @@ def learn(
         Path | None,
         Option(metavar="PATH", help="Unlabelled text that the earlier tasks serve, as a file or a folder."),
     ] = None,
+    same_domain: Annotated[
+        bool, Option("--same-domain", help="The text is like the earlier tasks', so rehearse nothing.")
+    ] = False,
     replace: Annotated[bool, Option("--replace", help="Learn an existing task anew.")] = False,
     always_ask: Annotated[
         bool, Option("--always-ask", help="In cascade, ask the generator every time.")
@@ -56,6 +59,7 @@ def learn(
         labels=split_labels(labels),
         label_map=label_map,
         rehearse=None if rehearse is None else _texts_in(rehearse, encoding),
+        same_domain=same_domain,
         replace=replace,
         always_ask=always_ask,
         budget=budget,

@@ -85,7 +85,7 @@ class Sample(_Table):
 
 
 class Product(_Table):
-    """The epochs are as for `learn`. `dev_sentences` is the most that a task is fitted on."""
+    """The epochs and `same_domain` are as for `learn`. A task is fitted on `dev_sentences` at most."""
 
     kind: Literal["gencner"]
     modes: Annotated[tuple[Mode, ...], Field(min_length=1)] = MODES
@@ -97,6 +97,7 @@ class Product(_Table):
     filter_epochs: PositiveFloat | None = None
     generator_epochs: PositiveFloat | None = None
     dev_sentences: PositiveInt | None = None
+    same_domain: bool | None = None
 
 
 class EncoderBaseline(_Table):

@@ -34,6 +34,7 @@ def learn(
     labels: Iterable[str] | None = None,
     label_map: str | Mapping[str, str] | None = None,
     rehearse: Iterable[str] | None = None,
+    same_domain: bool = False,
     replace: bool = False,
     always_ask: bool = False,
     budget: float = 1.0,
@@ -70,6 +71,8 @@ def learn(
         raise InputError(f"The budget must be from 0 to 1, and is {budget}.")
     if always_ask and budget < 1:
         raise InputError("--always-ask asks about every pair, which is over --budget. Leave one out.")
+    if same_domain and rehearse is not None:
+        raise InputError("--same-domain rehearses nothing, so --rehearse would go unused. Leave one out.")
     if max_drop is not None and check is None:
         raise InputError("--max-drop needs --check, a labelled file to measure the earlier tasks on.")
     read = partial(read_labelled, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
@@ -99,6 +102,8 @@ def learn(
         shown.note(warning)
     models = settle_models(store, preset, base_model, encoder, load_in_4bit)
     settings = preset_named(models.preset).with_epochs(filter=filter_epochs, generator=generator_epochs)
+    if same_domain:
+        settings = settings.for_same_domain()
     report = teach(store, models, settings, lesson, gates, shown)
     if report.f1["cascade"] < POOR_F1:
         warnings.append(

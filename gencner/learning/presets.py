@@ -27,6 +27,10 @@ class Preset:
             generator=replace(self.generator, schedule=self.generator.schedule.lasting(generator)),
         )
 
+    def for_same_domain(self) -> "Preset":
+        """On text that holds the earlier labels, distillation keeps them; more only slows the new ones."""
+        return replace(self, filter=replace(self.filter, keeping=Keeping()))
+
 
 _KEEPING = Keeping(temperature=3, rehearsal_passages=256, renamed_share=0.3, rehearsal=5)
 _FILTER = FilterSettings(

@@ -173,6 +173,17 @@ def test_kept_predictions_are_not_credited_to_a_run_that_did_not_write_them(comp
     assert "predictions of gencner, cascade" in (bench.output / "report.md").read_text()
 
 
+def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models):
+    bench = Bench(tmp_path, tiny_models, "gencner = { same_domain = true }")
+    with (
+        mock.patch("gencner.evaluation.methods.product.teach", side_effect=LookupError) as teach,
+        pytest.raises(LookupError),
+    ):
+        bench.run()
+    _, _, preset, *_ = teach.call_args.args
+    assert preset.filter.keeping == Keeping()
+
+
 def test_a_run_out_of_memory_is_named_and_the_others_go_on(tmp_path, tiny_models):
     bench = Bench(tmp_path, tiny_models, "fse = {}\nfine-tuning = { epochs = 1 }")
     with (

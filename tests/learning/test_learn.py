@@ -11,6 +11,7 @@ import pytest
 from gencner import Extractor, training
 from gencner.errors import GateError, InputError, StoreError
 from gencner.learning import drift, workshop
+from gencner.spanfilter.keeping import Keeping
 from gencner.store.store import Store
 from support import toy
 
@@ -82,6 +83,16 @@ def test_the_users_own_text_is_rehearsed_in_place_of_the_base_models(learn_tiny,
     with pytest.raises(LookupError) as stopped:
         learn_tiny("drugs", store_copy, labels=["drug"], rehearse=iter(["Ada left. Ines came.", ""] * 200))
     assert stopped.value.args == ([("Ada", "left", "."), ("Ines", "came", ".")] * 200,)
+
+
+def test_text_of_the_same_domain_is_distilled_on_alone(learn_tiny, store_copy, monkeypatch):
+    def stop_with_the_measures(network, task, labels, examples, settings, run, rehearsal):
+        raise LookupError(settings.keeping, list(rehearsal))
+
+    monkeypatch.setattr(workshop.filter_training, "learn_task", stop_with_the_measures)
+    with pytest.raises(LookupError) as stopped:
+        learn_tiny("drugs", store_copy, labels=["drug"], same_domain=True)
+    assert stopped.value.args == (Keeping(distillation=1, temperature=1), [])
 
 
 def test_nested_mentions_can_be_learned(learn_tiny, tmp_path):
@@ -180,6 +191,7 @@ def test_a_store_that_moved_during_training_is_not_overwritten(learn_tiny, store
         ("new", {"labels": ["drug"], "rehearse": [" "]}, "no text to rehearse on"),
         ("new", {"labels": ["drug"], "rehearse": "notes.txt"}, "a list of texts"),
         ("new", {"labels": ["drug"], "rehearse": ["Ada B-PER\nleft O\n. O"]}, "CoNLL columns"),
+        ("new", {"labels": ["drug"], "rehearse": ["Ada left."], "same_domain": True}, "would go unused"),
         ("new", {"labels": ["drug"], "preset": "gpu"}, "--preset shapes a new store"),
         ("new", {"labels": ["drug"], "load_in_4bit": True}, "--load-in-4bit shapes a new store"),
     ],

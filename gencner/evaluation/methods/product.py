@@ -38,6 +38,8 @@ class ProductMethod(Method):
         preset = preset_named(self._preset_name).with_epochs(
             filter=settings.filter_epochs, generator=settings.generator_epochs
         )
+        if settings.same_domain:
+            preset = preset.for_same_domain()
         self._preset = replace(
             preset,
             base_model=settings.base_model or preset.base_model,

@@ -91,7 +91,7 @@ class _Run:
     def finish(self) -> None:
         steps, test = self._steps(), digest(self.curriculum.test)
         keys = [digest(model, test) for model in steps.names]
-        result = self._resumed(keys)
+        result = self._resumed(keys, steps.names)
         for number in range(len(result.steps) + 1, len(keys) + 1):
             self.bench.progress.note(f"{self.title}: step {number} of {len(keys)}")
             model = steps.learned(number)
@@ -108,11 +108,17 @@ class _Run:
         lessons = self.curriculum.lessons(self.seed, cumulative=self.method.is_cumulative)
         return Steps(self.method, lessons, self.bench.workspace)
 
-    def _resumed(self, keys: Sequence[str]) -> RunResult:
+    def _resumed(self, keys: Sequence[str], models: Sequence[str]) -> RunResult:
         stored = self.output.read(self.spec, self.name, self.curriculum.order, self.seed)
         steps = (
             [step for step, key in zip(stored.steps, keys, strict=False) if step.key == key] if stored else []
         )
+        if 0 < len(steps) < len(keys) and not self.bench.workspace.has(models[len(steps) - 1]):
+            # Models trained again may differ, and the old scores would pass the difference off as forgetting.
+            self.bench.progress.note(
+                f"{self.title}: its models are not in the work folder, so it starts over."
+            )
+            steps = []
         if steps:
             self.bench.progress.note(f"{self.title}: {len(steps)} of {len(keys)} steps are done already.")
         return RunResult(

@@ -57,7 +57,7 @@ class Bench:
     def write_spec(self, methods, edit=lambda spec: spec):
         (self.folder / "spec.toml").write_text(edit(SPEC.format(methods=methods, **self.models)))
 
-    def run(self, *options, generator_steps=20):
+    def run(self, *options, generator_steps=20, rehearsal_passages=0):
         arguments = [
             "eval",
             self.folder / "spec.toml",
@@ -68,8 +68,9 @@ class Bench:
             *options,
         ]
         preset = tiny.preset(100, generator_steps)
+        keeping = Keeping(rehearsal_passages=rehearsal_passages)
         with (
-            mock.patch.dict(PRESETS, cpu=replace(preset, filter=replace(preset.filter, keeping=Keeping()))),
+            mock.patch.dict(PRESETS, cpu=replace(preset, filter=replace(preset.filter, keeping=keeping))),
             mock.patch("gencner.evaluation.methods.baseline.HEAD_RATE", 1e-2),
             mock.patch("gencner.evaluation.runner.LATENCY_DOCUMENTS", 2),
         ):
@@ -173,15 +174,16 @@ def test_kept_predictions_are_not_credited_to_a_run_that_did_not_write_them(comp
     assert "predictions of gencner, cascade" in (bench.output / "report.md").read_text()
 
 
-def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models):
-    bench = Bench(tmp_path, tiny_models, "gencner = { same_domain = true }")
+@pytest.mark.parametrize(("same_domain", "rehearses"), [("true", False), ("false", True)])
+def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models, same_domain, rehearses):
+    bench = Bench(tmp_path, tiny_models, f"gencner = {{ same_domain = {same_domain} }}")
     with (
         mock.patch("gencner.evaluation.methods.product.teach", side_effect=LookupError) as teach,
         pytest.raises(LookupError),
     ):
-        bench.run()
+        bench.run(generator_steps=1, rehearsal_passages=8)
     _, _, preset, *_ = teach.call_args.args
-    assert preset.filter.keeping == Keeping()
+    assert bool(preset.filter.keeping.rehearsal_passages) == rehearses
 
 
 def test_a_run_out_of_memory_is_named_and_the_others_go_on(tmp_path, tiny_models):
@@ -230,6 +232,20 @@ def test_a_stopped_run_resumes_to_the_same_figures(compared, tmp_path, tiny_mode
     assert learned == ["people", "places", "places"]
     assert list(rows) == ["fse"]
     assert rows["fse"]["runs"] == compared[1]["fse"]["runs"]
+
+
+@pytest.mark.parametrize(("done", "machines"), [(1, ["Second"]), (2, ["First"])])
+def test_without_its_models_a_run_starts_over_unless_it_is_finished(tmp_path, tiny_models, done, machines):
+    bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }")
+    with mock.patch("gencner.hardware.description", return_value="First"):
+        bench.run()
+    (path,) = bench.output.glob("runs/*")
+    result = json.loads(path.read_text())
+    path.write_text(json.dumps(result | {"steps": result["steps"][:done]}))
+    shutil.rmtree(bench.output / "work")
+    with mock.patch("gencner.hardware.description", return_value="Second"):
+        row = bench.run()["fine-tuning"]
+    assert [machine.partition(",")[0] for machine in row["machines"]] == machines
 
 
 def test_a_run_that_fails_is_named_and_the_others_go_on(tmp_path, tiny_models, endpoint):

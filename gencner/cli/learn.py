@@ -23,7 +23,7 @@ def learn(
         Option(metavar="PATH", help="Unlabelled text that the earlier tasks serve, as a file or a folder."),
     ] = None,
     same_domain: Annotated[
-        bool, Option("--same-domain", help="The text is like the earlier tasks', so rehearse nothing.")
+        bool, Option("--same-domain", help="The text mentions every earlier label, so rehearse nothing.")
     ] = False,
     replace: Annotated[bool, Option("--replace", help="Learn an existing task anew.")] = False,
     always_ask: Annotated[

@@ -169,14 +169,15 @@ def _changes(before: Pipeline, after: Pipeline, check: Sequence[Document]) -> di
 
 
 def _require_gates(report: Report, gates: Gates, workshop: Workshop) -> None:
-    misses = []
+    misses, remedy = [], "Add examples"
     if gates.min_f1 is not None and report.f1["cascade"] < gates.min_f1:
         misses.append(f"its F1 of {report.f1['cascade']:.2f} is under --min-f1 {gates.min_f1:g}")
     for task, (before, after) in report.checked.items():
         if gates.max_drop is not None and before - after > gates.max_drop:
             misses.append(f"{task} lost {before - after:.2f} F1, over --max-drop {gates.max_drop:g}")
+            remedy = "Give --rehearse (not --same-domain) some text of the earlier tasks' kind"
     if misses:
         raise GateError(
             f"{report}\nThe task did not go live: {'; '.join(misses)}. It is kept in {workshop.folder}. "
-            "Add examples, or run the same command with looser gates, which will not train it again."
+            f"{remedy}, or run the same command with looser gates, which will not train it again."
         )

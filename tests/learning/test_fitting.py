@@ -45,11 +45,12 @@ def test_a_strong_generator_earns_a_wide_band_and_a_useless_one_none():
     assert useless.band.share == 0
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", [0, 8, 17])
 def test_a_generator_that_finds_nothing_earns_no_band_on_a_small_dev_set(seed):
     draw = random.Random(seed)
     unsure = [(draw.random() < 2 * (score := draw.uniform(0.02, 0.3)), score, False) for _ in range(40)]
     calibration, f1 = fit(dev_set(unsure + [(False, 0.001, False)] * 400))
+    assert max(band.f1 for band in calibration.bands) > f1["fast"] + 5  # by luck, with these seeds
     assert calibration.band.share == 0
     assert f1["cascade"] == f1["fast"]
 

@@ -119,7 +119,9 @@ def test_replace_learns_a_task_anew(learn_tiny, store_copy):
 
 def test_a_task_that_misses_a_gate_is_kept_aside(learn_tiny, store_copy, toy_file, monkeypatch):
     before = Store.open(store_copy)
-    with pytest.raises(GateError, match=r"under --min-f1 99.*people lost .* over --max-drop -50"):
+    with pytest.raises(
+        GateError, match=r"under --min-f1 99.*people lost .* over --max-drop -50.*Give --rehearse"
+    ):
         learn_tiny("drugs", store_copy, steps=1, labels=["drug"], min_f1=99, check=toy_file, max_drop=-50)
     assert Store.open(store_copy) == before
     never_train(monkeypatch)

@@ -174,8 +174,10 @@ def test_kept_predictions_are_not_credited_to_a_run_that_did_not_write_them(comp
     assert "predictions of gencner, cascade" in (bench.output / "report.md").read_text()
 
 
-@pytest.mark.parametrize(("same_domain", "rehearses"), [("true", False), ("false", True)])
-def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models, same_domain, rehearses):
+@pytest.mark.parametrize(
+    ("same_domain", "keeping"), [("true", Keeping()), ("false", Keeping(rehearsal_passages=8))]
+)
+def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models, same_domain, keeping):
     bench = Bench(tmp_path, tiny_models, f"gencner = {{ same_domain = {same_domain} }}")
     with (
         mock.patch("gencner.evaluation.methods.product.teach", side_effect=LookupError) as teach,
@@ -183,7 +185,7 @@ def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models, same_
     ):
         bench.run(generator_steps=1, rehearsal_passages=8)
     _, _, preset, *_ = teach.call_args.args
-    assert bool(preset.filter.keeping.rehearsal_passages) == rehearses
+    assert preset.filter.keeping == keeping
 
 
 def test_a_run_out_of_memory_is_named_and_the_others_go_on(tmp_path, tiny_models):

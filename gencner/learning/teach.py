@@ -169,15 +169,20 @@ def _changes(before: Pipeline, after: Pipeline, check: Sequence[Document]) -> di
 
 
 def _require_gates(report: Report, gates: Gates, workshop: Workshop) -> None:
-    misses, remedy = [], "Add examples"
+    misses, remedies = [], []
     if gates.min_f1 is not None and report.f1["cascade"] < gates.min_f1:
         misses.append(f"its F1 of {report.f1['cascade']:.2f} is under --min-f1 {gates.min_f1:g}")
-    for task, (before, after) in report.checked.items():
-        if gates.max_drop is not None and before - after > gates.max_drop:
-            misses.append(f"{task} lost {before - after:.2f} F1, over --max-drop {gates.max_drop:g}")
-            remedy = "Give --rehearse (not --same-domain) some text of the earlier tasks' kind"
+        remedies.append("To raise its F1, add examples.")
+    drops = [
+        f"{task} lost {before - after:.2f} F1, over --max-drop {gates.max_drop:g}"
+        for task, (before, after) in report.checked.items()
+        if gates.max_drop is not None and before - after > gates.max_drop
+    ]
+    if drops:
+        misses += drops
+        remedies.append("To keep the earlier tasks, give --rehearse (not --same-domain) text of their kind.")
     if misses:
         raise GateError(
             f"{report}\nThe task did not go live: {'; '.join(misses)}. It is kept in {workshop.folder}. "
-            f"{remedy}, or run the same command with looser gates, which will not train it again."
+            f"{' '.join(remedies)} The same command with looser gates commits it without training again."
         )

@@ -117,11 +117,19 @@ def test_replace_learns_a_task_anew(learn_tiny, store_copy):
     assert Store.open(store_copy).manifest.labels == ["location", "organization", "drug", "person"]
 
 
+@pytest.mark.parametrize(("min_f1", "max_drop"), [(99, None), (None, -50), (99, -50)])
+def test_each_missed_gate_has_its_own_remedy(learn_tiny, store_copy, toy_file, min_f1, max_drop):
+    gates = {"min_f1": min_f1, "check": toy_file, "max_drop": max_drop}
+    with pytest.raises(GateError) as error:
+        learn_tiny("drugs", store_copy, steps=1, labels=["drug"], **gates)
+    refusal = str(error.value).partition("did not go live")[2]
+    assert ("add examples" in refusal) == (min_f1 is not None)
+    assert ("give --rehearse" in refusal) == (max_drop is not None)
+
+
 def test_a_task_that_misses_a_gate_is_kept_aside(learn_tiny, store_copy, toy_file, monkeypatch):
     before = Store.open(store_copy)
-    with pytest.raises(
-        GateError, match=r"under --min-f1 99.*people lost .* over --max-drop -50.*Give --rehearse"
-    ):
+    with pytest.raises(GateError, match=r"under --min-f1 99.*people lost .* over --max-drop -50"):
         learn_tiny("drugs", store_copy, steps=1, labels=["drug"], min_f1=99, check=toy_file, max_drop=-50)
     assert Store.open(store_copy) == before
     never_train(monkeypatch)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,12 +23,19 @@ def pip(command, *arguments):
     subprocess.run([sys.executable, "-m", "pip", command, "--quiet", "--no-deps", *arguments], check=True)
 
 
+def wheel_of_a_used_checkout(folder):
+    checkout = folder / "checkout"
+    shutil.copytree(REPOSITORY, checkout, ignore=shutil.ignore_patterns(".*", "eval", "tests"))
+    shutil.copy(REPOSITORY / ".gitignore", checkout)
+    (checkout / "adapters/work").mkdir(exist_ok=True)
+    (checkout / "adapters/work/stopped.checkpoint").touch()
+    pip("wheel", "--wheel-dir", folder, checkout)
+    return next(folder.glob("*.whl"))
+
+
 @pytest.mark.parametrize(("source", "mode"), [("wheel", "cascade"), ("git", "fast")])
 def test_an_installed_copy_extracts_from_another_folder(source, mode, tmp_path):
-    requirement = f"git+{REPOSITORY.as_uri()}"
-    if source == "wheel":
-        pip("wheel", "--wheel-dir", tmp_path, REPOSITORY)
-        requirement = next(tmp_path.glob("*.whl"))
+    requirement = wheel_of_a_used_checkout(tmp_path) if source == "wheel" else f"git+{REPOSITORY.as_uri()}"
     site = tmp_path / "site"
     pip("install", "--target", site, requirement)
 
@@ -37,6 +45,7 @@ def test_an_installed_copy_extracts_from_another_folder(source, mode, tmp_path):
 
     assert run("-c", "from gencner import bundled; print(bundled.STARTER)").startswith(str(site))
     assert (site / "gencner/_bundled/prompts/compact.toml").is_file()
+    assert not (site / "gencner/_bundled/adapters/work").exists()
     assert json.loads(run("-c", WHOLE_STORE)) == len(Store.open().manifest.folders)
     text = "Lena Fischer was born in Cork."
     record = json.loads(run(site / "bin/gencner", "extract", "--mode", mode, "--text", text))

@@ -180,7 +180,10 @@ def _require_gates(report: Report, gates: Gates, workshop: Workshop) -> None:
     ]
     if drops:
         misses += drops
-        remedies.append("To keep the earlier tasks, give --rehearse (not --same-domain) text of their kind.")
+        remedies.append(
+            "To keep the earlier tasks, give --rehearse (not --same-domain) text of their kind. "
+            "If a new label takes their mentions, add sentences with those, unlabelled, to --train."
+        )
     if misses:
         raise GateError(
             f"{report}\nThe task did not go live: {'; '.join(misses)}. It is kept in {workshop.folder}. "

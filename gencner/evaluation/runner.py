@@ -113,7 +113,7 @@ class _Run:
         steps = (
             [step for step, key in zip(stored.steps, keys, strict=False) if step.key == key] if stored else []
         )
-        if 0 < len(steps) < len(keys) and not self.bench.workspace.has(models[len(steps) - 1]):
+        if 0 < len(steps) < len(keys) and not self._is_kept(models[len(steps) - 1], steps[-1]):
             # Models trained again may differ, and the old scores would pass the difference off as forgetting.
             self.bench.progress.note(
                 f"{self.title}: its models are not in the work folder, so it starts over."
@@ -131,6 +131,11 @@ class _Run:
             planned_steps=len(keys),
             steps=steps,
         )
+
+    def _is_kept(self, model: str, step: StepResult) -> bool:
+        """Another run that shares the model may have trained it again under the same name."""
+        workspace = self.bench.workspace
+        return workspace.has(model) and workspace.training(model) == step.training
 
     def _test(self, result: RunResult, lessons: Sequence[Lesson], model: Path, key: str) -> StepResult:
         number = len(lessons)

@@ -236,17 +236,22 @@ def test_a_stopped_run_resumes_to_the_same_figures(compared, tmp_path, tiny_mode
     assert rows["fse"]["runs"] == compared[1]["fse"]["runs"]
 
 
-@pytest.mark.parametrize(("done", "machines"), [(1, ["Second"]), (2, ["First"])])
-def test_without_its_models_a_run_starts_over_unless_it_is_finished(tmp_path, tiny_models, done, machines):
-    bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }")
+@pytest.mark.parametrize(
+    ("done", "again", "machines"),
+    [(1, "extendner", ["Second"]), (1, "fine-tuning,extendner", ["Second"]), (2, "extendner", ["First"])],
+)
+def test_without_its_models_a_run_starts_over_unless_it_is_finished(
+    tmp_path, tiny_models, done, again, machines
+):
+    bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }\nextendner = { epochs = 1 }")
     with mock.patch("gencner.hardware.description", return_value="First"):
-        bench.run()
+        bench.run("--only", "extendner")
     (path,) = bench.output.glob("runs/*")
     result = json.loads(path.read_text())
     path.write_text(json.dumps(result | {"steps": result["steps"][:done]}))
     shutil.rmtree(bench.output / "work")
     with mock.patch("gencner.hardware.description", return_value="Second"):
-        row = bench.run()["fine-tuning"]
+        row = bench.run("--only", again)["extendner"]
     assert [machine.partition(",")[0] for machine in row["machines"]] == machines
 
 

@@ -13,12 +13,12 @@ import typer
 import gencner
 from eval.forgetting import MUSIC, STARTER_MAP
 from gencner.corpus.documents import Document
+from gencner.corpus.metrics import mentions_of, score
 from gencner.corpus.reading import read_labelled
 from gencner.evaluation.markdown import table
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.learning.fitting import is_nested
-from gencner.metrics import mentions_of, score
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
 from gencner.store.store import MANIFEST, Store
 from gencner.text.windows import split_windows
 
@@ -47,7 +47,7 @@ def grown(
 
 def f1_alone_and_among_all(store: Store, test: Sequence[Document], labels: Sequence[str]) -> list[float]:
     """In `cascade`. A score does not depend on the other labels asked for, so one pass serves both."""
-    pipeline, options = Pipeline(Runtime(store)), Options(nested=is_nested(test))
+    pipeline, options = Pipeline(LoadedModels(store)), Options(nested=is_nested(test))
     alone, among_all = [], []
     for at in range(0, len(test), DOCUMENTS_AT_ONCE):
         windows = [(d.text, split_windows(d.text)) for d in test[at : at + DOCUMENTS_AT_ONCE]]
@@ -65,7 +65,7 @@ def own_f1(store: Store, test: Sequence[Document]) -> float:
     """The last task's, in `cascade` with its labels alone."""
     labels = store.manifest.tasks[-1].labels
     options = Options(labels=labels, nested=is_nested(test))
-    results = Pipeline(Runtime(store)).run((document.text for document in test), options)
+    results = Pipeline(LoadedModels(store)).run((document.text for document in test), options)
     return score((document.mentions for document in test), map(mentions_of, results), labels).micro.f1
 
 

@@ -16,25 +16,26 @@ from typing import Annotated, Any
 import typer
 from transformers import AutoTokenizer
 
-from gencner import GencnerError, hardware
-from gencner.cascade import Evidence
+from gencner import GencnerError
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import keep_labels, to_examples, with_empty_examples
+from gencner.corpus.metrics import score
 from gencner.corpus.reading import read_labelled
 from gencner.entities import DEFAULT_THRESHOLD
 from gencner.evaluation.markdown import table
+from gencner.extraction.cascade import PairScores
+from gencner.extraction.overlaps import flatten
 from gencner.generator.model import load_base_model
 from gencner.generator.rehearsal import write_sentences
 from gencner.learning import fitting
 from gencner.learning.presets import PRESETS
-from gencner.metrics import score
-from gencner.overlaps import flatten
-from gencner.pretrained import locate
 from gencner.spanfilter.keeping import Keeping
 from gencner.spanfilter.network import FilterNetwork
 from gencner.spanfilter.training import FilterSettings, learn_task
-from gencner.store.disk import write_atomically
+from gencner.store.pretrained import locate
 from gencner.store.store import Store
+from gencner.system import hardware
+from gencner.system.disk import write_atomically
 from gencner.text.windows import split_windows
 from gencner.training import Run
 
@@ -159,7 +160,7 @@ def _screened(network: FilterNetwork, documents: Sequence[Document], labels: Seq
     windows = [split_windows(document.text) for document in documents]
     scores = iter(network.as_filter()([window.forms for own in windows for window in own]))
     scored = [[(window, next(scores)) for window in own] for own in windows]
-    evidence = [[Evidence(w, label, by[label]) for w, by in own for label in labels] for own in scored]
+    evidence = [[PairScores(w, label, by[label]) for w, by in own for label in labels] for own in scored]
     return fitting.DevSet(documents, evidence)
 
 

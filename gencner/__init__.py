@@ -10,13 +10,13 @@ from gencner.entities import Entity, Result
 from gencner.errors import GencnerError
 
 if TYPE_CHECKING:
-    from gencner.extractor import Extractor
+    from gencner.extraction.extractor import Extractor
     from gencner.learning.learn import learn
 
 __all__ = ["Entity", "Extractor", "GencnerError", "Result", "learn"]
 
 # Imported on first use, so that commands which need no model start at once.
-_LAZY = {"Extractor": "gencner.extractor", "learn": "gencner.learning.learn"}
+_LAZY = {"Extractor": "gencner.extraction.extractor", "learn": "gencner.learning.learn"}
 
 
 def __getattr__(name: str) -> object:

@@ -12,9 +12,9 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from gencner import hardware
 from gencner.errors import GencnerError
-from gencner.store.disk import write_atomically, writing_to
+from gencner.system import hardware
+from gencner.system.disk import write_atomically, writing_to
 
 CHECKPOINT_SECONDS = 60.0
 WARM_UP_SHARE = 0.06

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from gencner.bundled import STARTER
 from gencner.store.store import Store
+from gencner.system.bundled import STARTER
 
 REPOSITORY = Path(__file__).parents[1]
 WHOLE_STORE = """

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.nn.functional import mse_loss
 
-from gencner import hardware
+from gencner.system import hardware
 from gencner.training import Run, train
 
 

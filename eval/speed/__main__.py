@@ -18,9 +18,10 @@ from eval.speed.report import Section
 from eval.speed.scaling import scaling
 from eval.speed.setting import Setting
 from eval.speed.tasks import tasks
-from gencner import GencnerError, hardware
-from gencner.engines import check_engine_name
+from gencner import GencnerError
 from gencner.evaluation.spec import Product
+from gencner.generator.engines import check_engine_name
+from gencner.system import hardware
 
 SECTIONS: dict[str, Callable[[Setting], Section]] = {
     "starter": partial(throughput, store_name="starter"),

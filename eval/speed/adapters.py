@@ -13,18 +13,18 @@ from eval.speed.setting import Setting
 from eval.speed.tasks import TASK_COUNTS
 from eval.speed.timing import Tagger, one_at_a_time, race
 from gencner.corpus.documents import Mention
-from gencner.engines.interface import Adapter, Request
+from gencner.extraction.models import LoadedModels
 from gencner.generator.adapters import CONFIG, WEIGHTS
 from gencner.generator.decoding import Generator
-from gencner.runtime import Runtime
+from gencner.generator.engines.interface import Adapter, Request
 from gencner.text.words import split_words
 
 SENTENCES_AT_ONCE = 64
 
 
 def adapters(setting: Setting) -> Section:
-    runtime = Runtime(setting.store("fewnerd"), "local")
-    generator, learned = runtime.generator, list(runtime.adapters.values())
+    models = LoadedModels(setting.store("fewnerd"), "local")
+    generator, learned = models.generator, list(models.adapters.values())
     with TemporaryDirectory() as folder:
         generator.engine.load([empty := _empty_adapter(Path(folder))])
     readers = {"0": _reader(generator, [empty])}

@@ -10,11 +10,11 @@ from eval.speed.report import Section, Target
 from eval.speed.setting import Setting
 from eval.speed.timing import Tagger, one_at_a_time, race, tagger_of
 from gencner.corpus.documents import Mention
-from gencner.engines.interface import Adapter, Complete, Completion, Request, Tokens
 from gencner.evaluation.methods.interface import System
 from gencner.evaluation.methods.metered import RelayEngine
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
+from gencner.generator.engines.interface import Adapter, Complete, Completion, Request, Tokens
 
 SEQUENCES_AT_ONCE = 128
 
@@ -59,7 +59,7 @@ def latency(setting: Setting) -> Section:
         "`fast`": tagger_of(pipeline, Options("fast")),
         **(cascades := default_and_thrifty(pipeline)),
         "`generate`": tagger_of(pipeline, Options("generate")),
-        "AutoReg-Struct": _tagger_of_baseline(on_engine(pipeline.runtime.generator.engine)),
+        "AutoReg-Struct": _tagger_of_baseline(on_engine(pipeline.models.generator.engine)),
     }
     timed = race({name: one_at_a_time(t) for name, t in taggers.items()}, documents, labels, setting.repeats)
     # A gain of half a point is lost in the noise of a short run.
@@ -91,8 +91,8 @@ def latency(setting: Setting) -> Section:
 
 def packing(setting: Setting) -> Section:
     store, documents = setting.store("conll"), setting.sample("conll2003", "test", setting.generated)
-    packed = Pipeline(Runtime(store, "local"))  # the one engine that packs
-    unpacked = Pipeline(Runtime(store, Unpacked(packed.runtime.generator.engine)))
+    packed = Pipeline(LoadedModels(store, "local"))  # the one engine that packs
+    unpacked = Pipeline(LoadedModels(store, Unpacked(packed.models.generator.engine)))
     pipelines = {"tree packing": packed, "a sequence for each label and mention": unpacked}
     taggers = {name: tagger_of(pipeline, Options("generate")) for name, pipeline in pipelines.items()}
     timed = race(taggers, documents, store.manifest.labels, setting.repeats)

@@ -13,17 +13,17 @@ from torch import nn
 from eval.speed.report import Section
 from eval.speed.setting import Setting
 from eval.speed.timing import race, tagger_of
-from gencner import hardware
-from gencner.engines.interface import Complete, Completion, Engine, Request
 from gencner.entities import MODES
 from gencner.evaluation.methods.metered import RelayEngine
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
+from gencner.generator.engines.interface import Complete, Completion, Engine, Request
 from gencner.generator.model import skeleton
 from gencner.generator.tree import Tree
-from gencner.pipeline import Options, Pipeline
-from gencner.pretrained import locate
-from gencner.runtime import Runtime
 from gencner.spanfilter.int8 import open_session
 from gencner.spanfilter.network import WordEncoder
+from gencner.store.pretrained import locate
+from gencner.system import hardware
 from gencner.text.windows import split_windows
 
 SIDE = 768
@@ -56,10 +56,10 @@ def floor(setting: Setting) -> Section:
     pieces = sum(encoder.encode([w.forms]).ids.size for d in documents for w in split_windows(d.text))
     filter_rate = _torch_rate(torch.float32) if hardware.has_gpu() else _int8_rate()
     generator_rate = _torch_rate(hardware.generator_dtype())
-    engine, rows = setting.pipeline(store).runtime.generator.engine, []
+    engine, rows = setting.pipeline(store).models.generator.engine, []
     for mode in MODES:
         counter = NodeCounter(engine)
-        tagger = tagger_of(Pipeline(Runtime(store, counter)), Options(mode))
+        tagger = tagger_of(Pipeline(LoadedModels(store, counter)), Options(mode))
         (timing,) = race({mode: tagger}, documents, (), repeats=1).values()
         filtering = 0 if mode == "generate" else pieces * _operations(encoder) / filter_rate
         layers = sum(map(len, counter.trees.values())) * _operations(base_model.base_model)

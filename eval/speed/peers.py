@@ -11,11 +11,11 @@ from transformers import pipeline as transformers_pipeline
 from eval.speed.report import Section, Target
 from eval.speed.setting import Setting, with_tasks
 from eval.speed.timing import Tagger, race, tagger_of
-from gencner.cascade import band_within
 from gencner.corpus.documents import Document, Mention
 from gencner.entities import Mode
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
+from gencner.extraction.cascade import band_within
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.store.manifest import Task
 from gencner.store.store import Store
 
@@ -49,7 +49,7 @@ def throughput(setting: Setting, store_name: str) -> Section:
     }
     timed = race(taggers, documents, labels, setting.repeats)
     setting.stop_engine()
-    plain = Pipeline(Runtime(without_excerpts(store), "local", "float32"))
+    plain = Pipeline(LoadedModels(without_excerpts(store), "local", "float32"))
     unhurried = {f"`{mode}`, plain": tagger_of(plain, Options(mode)) for mode in FILTERED_MODES}
     timed |= race(unhurried, documents, labels, repeats=1)
     fast, peer = timed["`fast`"], timed[bert_name]
@@ -86,7 +86,7 @@ def without_excerpts(store: Store) -> Store:
 
 
 def default_and_thrifty(pipeline: Pipeline) -> dict[str, Tagger]:
-    budget = _least_budget(pipeline.runtime.store)
+    budget = _least_budget(pipeline.models.store)
     return {
         "`cascade`": tagger_of(pipeline, Options("cascade")),
         f"`cascade --budget {budget:g}`": tagger_of(pipeline, Options("cascade", budget=budget)),

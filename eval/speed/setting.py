@@ -9,7 +9,6 @@ from pathlib import Path
 
 from gencner.corpus.documents import Document
 from gencner.corpus.reading import read_labelled
-from gencner.engines.interface import Engine
 from gencner.evaluation.corpora import DataFolder
 from gencner.evaluation.methods.interface import Bench, System
 from gencner.evaluation.methods.product import ProductMethod
@@ -19,10 +18,11 @@ from gencner.evaluation.results import Training, digest
 from gencner.evaluation.spec import OwnTask, Product, Sample, SequenceProtocol, TunedLlm
 from gencner.evaluation.steps import Steps
 from gencner.evaluation.workspace import Workspace
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Pipeline
+from gencner.generator.engines.interface import Engine
 from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
-from gencner.pipeline import Pipeline
-from gencner.runtime import Runtime
 from gencner.store.manifest import Task
 from gencner.store.store import Store
 
@@ -52,7 +52,7 @@ class Setting:
     generated: int
     alone: int
     repeats: int
-    _runtimes: list[Runtime] = field(default_factory=list)
+    _runtimes: list[LoadedModels] = field(default_factory=list)
 
     @property
     def bench(self) -> Bench:
@@ -73,7 +73,9 @@ class Setting:
         """One engine runs at a time, since a GPU has room for one vLLM."""
         if self._runtimes and self._runtimes[0].store.manifest.models != store.manifest.models:
             self.stop_engine()
-        runtime = self._runtimes.pop().for_version(store) if self._runtimes else Runtime(store, self.engine)
+        runtime = (
+            self._runtimes.pop().for_version(store) if self._runtimes else LoadedModels(store, self.engine)
+        )
         self._runtimes.append(runtime)
         return Pipeline(runtime)
 

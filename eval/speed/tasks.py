@@ -5,7 +5,7 @@ from eval.speed.report import Section, Target
 from eval.speed.setting import Setting, first_tasks
 from eval.speed.timing import one_at_a_time, race, tagger_of
 from gencner.entities import MODES
-from gencner.pipeline import Options
+from gencner.extraction.pipeline import Options
 
 TASK_COUNTS = (1, 4, 8)
 FAST_REPEATS = 3

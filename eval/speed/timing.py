@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gencner.corpus.documents import Document, Mention
-from gencner.metrics import mentions_of, score
-from gencner.pipeline import Options, Pipeline
+from gencner.corpus.metrics import mentions_of, score
+from gencner.extraction.pipeline import Options, Pipeline
 
 WARM_UP_SENTENCES = 8
 

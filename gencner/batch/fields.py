@@ -9,7 +9,7 @@ import regex
 from gencner.batch.records import Record
 from gencner.corpus.problems import excerpt
 from gencner.errors import InputError
-from gencner.files import bounded_lines
+from gencner.system.files import bounded_lines
 
 MAX_DOCUMENT_CHARS = 5_000_000
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from gencner.errors import InputError
-from gencner.files import ARCHIVE_ENDINGS, OFFICE_ENDINGS, ending, require_readable_ending
+from gencner.system.files import ARCHIVE_ENDINGS, OFFICE_ENDINGS, ending, require_readable_ending
 
 InputFormat = Literal["text", "lines", "jsonl", "csv", "tsv", "parquet"]
 OutputFormat = Literal["jsonl", "csv", "tsv", "conll", "parquet", "label-studio", "html", "terminal"]

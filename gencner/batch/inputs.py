@@ -15,7 +15,7 @@ from gencner.batch.readers import read_jsonl, read_lines, read_parquet, read_tex
 from gencner.batch.records import Record
 from gencner.batch.tables import read_table
 from gencner.errors import InputError
-from gencner.files import as_text, codec_for, ending, open_text
+from gencner.system.files import as_text, codec_for, ending, open_text
 
 STDIN = Path("-")
 

@@ -17,7 +17,7 @@ from gencner.batch.progress import Tally
 from gencner.batch.records import Record, batches
 from gencner.batch.shards import Shard, list_shards, read_shards, remove, write_shards
 from gencner.errors import InputError
-from gencner.store.disk import sha256, sync_folder, write_atomically
+from gencner.system.disk import sha256, sync_folder, write_atomically
 
 
 class _State(BaseModel):

@@ -15,7 +15,7 @@ from gencner.corpus.jsonfiles import Record as JsonRecord
 from gencner.corpus.jsonfiles import read_json
 from gencner.corpus.problems import excerpt
 from gencner.errors import InputError
-from gencner.files import MAX_LINE_CHARS, JsonError, parse_json
+from gencner.system.files import MAX_LINE_CHARS, JsonError, parse_json
 
 OPENING_LINES = 4
 PROBED_LINES = 20

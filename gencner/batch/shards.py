@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gencner.batch.records import Record
 from gencner.errors import InputError
-from gencner.store.disk import write_atomically
+from gencner.system.disk import write_atomically
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TextIO
 from gencner.batch.fields import Layout, Line, same_name
 from gencner.batch.records import Record
 from gencner.errors import InputError
-from gencner.files import MAX_LINE_CHARS
+from gencner.system.files import MAX_LINE_CHARS
 
 HEADER_WITHIN_LINES = 30
 SEPARATORS = ",;\t|"

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from gencner.batch.records import Record
-from gencner.engines.interface import Engine
 from gencner.entities import Precision, Result
 from gencner.errors import GencnerError
-from gencner.memory import return_freed_memory
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
+from gencner.generator.engines.interface import Engine
 from gencner.store.store import Store
+from gencner.system.memory import return_freed_memory
 
 PROBE_TEXT = "It rained."
 
@@ -24,7 +24,7 @@ class Worker:
     ) -> None:
         self.options = replace(options, labels=tuple(store.manifest.select(options.labels)))
         self.store, self.engine, self.precision = store, engine, precision
-        self._runtime = Runtime(store, engine, precision)
+        self._runtime = LoadedModels(store, engine, precision)
 
     def __call__(self, batch: Sequence[Record]) -> list[Record]:
         """The same records, with a new attempt made at each one that is pending."""

@@ -77,7 +77,7 @@ def extract(
     from gencner.batch.inputs import STDIN, Inputs
     from gencner.batch.views import inert
     from gencner.batch.worker import Worker
-    from gencner.pipeline import Options
+    from gencner.extraction.pipeline import Options
     from gencner.store.store import Store
 
     if not files and text is None:

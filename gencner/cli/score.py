@@ -13,7 +13,7 @@ from gencner.errors import InputError
 
 if TYPE_CHECKING:
     from gencner.corpus.documents import Document, Mention
-    from gencner.metrics import Scores
+    from gencner.corpus.metrics import Scores
 
 CONTEXT_CHARS = 30
 
@@ -38,7 +38,8 @@ def score(
     """Measure F1 on a labelled file. It counts exact offsets, for the labels that the store has too."""
     from rich.progress import track
 
-    from gencner import Extractor, metrics
+    from gencner import Extractor
+    from gencner.corpus import metrics
     from gencner.corpus.reading import read_labelled
     from gencner.store.store import Store
 

@@ -7,7 +7,7 @@ import regex
 
 from gencner.corpus.problems import Problem, Unit
 from gencner.errors import InputError
-from gencner.files import MAX_LINE_CHARS, JsonError, numbered_lines, parse_json, parse_json_at
+from gencner.system.files import MAX_LINE_CHARS, JsonError, numbered_lines, parse_json, parse_json_at
 
 MAX_ARRAY_FILE_CHARS = 500_000_000
 

@@ -16,7 +16,7 @@ from gencner.corpus.records import PARSERS, Malformed, NotGold, Spans, Tagged, f
 from gencner.corpus.renaming import DROPPED, LabelMap
 from gencner.corpus.tags import SCHEMES, TaggedSentence, read_tagged
 from gencner.errors import InputError
-from gencner.files import numbered_lines, open_text, require_readable_ending
+from gencner.system.files import numbered_lines, open_text, require_readable_ending
 
 FORMATS = ("conll", *PARSERS)
 HEAD_CHARS = 4096

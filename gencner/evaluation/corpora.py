@@ -8,8 +8,8 @@ from gencner.corpus.documents import Document
 from gencner.corpus.huggingface import HUB_PREFIX
 from gencner.corpus.reading import Corpus, read_labelled
 from gencner.errors import InputError
-from gencner.files import numbered_lines, open_text
-from gencner.store.disk import sha256
+from gencner.system.disk import sha256
+from gencner.system.files import numbered_lines, open_text
 
 
 class DataFolder:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from gencner.corpus.metrics import Counts
 from gencner.evaluation.spec import Protocol, SpanKlProtocol
-from gencner.metrics import Counts
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from gencner.evaluation.markdown import render
 from gencner.evaluation.results import OutputFolder, RunResult
 from gencner.evaluation.spec import Spec
 from gencner.evaluation.summary import Summary, stored_runs, summarise
-from gencner.store.disk import write_atomically
+from gencner.system.disk import write_atomically
 
 MARKDOWN = "report.md"
 JSON = "report.json"

@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from gencner import hardware
 from gencner.errors import InputError
 from gencner.evaluation.spec import Spec
-from gencner.store.disk import write_atomically
+from gencner.system import hardware
+from gencner.system.disk import write_atomically
 
 
 class Training(BaseModel):

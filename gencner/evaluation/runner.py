@@ -10,6 +10,7 @@ from time import perf_counter
 import torch
 
 from gencner.corpus.documents import Mention
+from gencner.corpus.metrics import Counts
 from gencner.errors import GencnerError
 from gencner.evaluation import fast_expert
 from gencner.evaluation.curriculum import Curriculum
@@ -32,7 +33,6 @@ from gencner.evaluation.workspace import Workspace
 from gencner.learning.fitting import is_nested
 from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
-from gencner.metrics import Counts
 
 LATENCY_DOCUMENTS = 20
 OUT_OF_MEMORY = "Out of memory. Give the method a smaller model or `batch_size`."

@@ -7,10 +7,10 @@ from dataclasses import replace
 import regex
 
 from gencner.corpus.documents import Document, Mention
+from gencner.corpus.metrics import Counts, score
 from gencner.entities import Entity
 from gencner.evaluation.curriculum import Step
-from gencner.metrics import Counts, score
-from gencner.overlaps import flatten, in_reading_order
+from gencner.extraction.overlaps import flatten, in_reading_order
 from gencner.text.words import is_unspaced
 
 _TOKEN = regex.compile(r"[^ ]+")

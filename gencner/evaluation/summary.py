@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from gencner.corpus.metrics import Counts
 from gencner.evaluation.measures import Headline, StepCounts, backward_interference, headlines
 from gencner.evaluation.results import Outcome, OutputFolder, RunResult, SpanGroup
 from gencner.evaluation.spec import Spec
-from gencner.metrics import Counts
 
 _Conditions = tuple[str, int, str | None]
 

@@ -9,7 +9,7 @@ from time import perf_counter
 from filelock import FileLock, Timeout
 
 from gencner.evaluation.results import Training, this_machine
-from gencner.store.disk import write_atomically
+from gencner.system.disk import write_atomically
 
 RECORD = "training.json"
 

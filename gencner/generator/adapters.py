@@ -8,9 +8,9 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import nn
 
-from gencner.engines.interface import Adapter
 from gencner.errors import StoreError
-from gencner.store.disk import write_atomically
+from gencner.generator.engines.interface import Adapter
+from gencner.system.disk import write_atomically
 
 if TYPE_CHECKING:
     from peft import PeftModel

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
-from gencner.engines.interface import Adapter, Completion, Engine, Request, Tokens
 from gencner.generator.answers import Answer, Generated
+from gencner.generator.engines.interface import Adapter, Completion, Engine, Request, Tokens
 from gencner.generator.prompts import Prompts
 from gencner.generator.wordrun import WordRun
 from gencner.text.windows import Span

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
-from gencner import hardware
 from gencner.errors import InputError
-from gencner.pretrained import Pretrained
+from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
 
 # These change the logits inside attention or after the output layer, which the local engine does not do.
 _UNSUPPORTED = ("attn_logit_softcapping", "final_logit_softcapping", "logits_scaling", "logit_scale")

@@ -9,9 +9,9 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from gencner.bundled import PROMPTS
-from gencner.engines.interface import Tokens
+from gencner.generator.engines.interface import Tokens
 from gencner.store.manifest import Template
+from gencner.system.bundled import PROMPTS
 from gencner.text.words import is_unspaced
 
 MAX_WORD_TOKENS = 16

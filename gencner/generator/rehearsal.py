@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
-from gencner.bundled import PROMPTS
+from gencner.system.bundled import PROMPTS
 from gencner.text.windows import split_windows
 
 PASSAGE_TOKENS = 64

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from gencner.corpus.examples import Example
-from gencner.engines.interface import Tokens
+from gencner.generator.engines.interface import Tokens
 from gencner.generator.prompts import Prompts
 from gencner.generator.tree import Tree
 from gencner.training import Run, Schedule, plan_batches, train

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from gencner.engines.interface import Tokens
+from gencner.generator.engines.interface import Tokens
 from gencner.text.windows import Span
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gencner.cascade import Evidence
+from gencner.extraction.cascade import PairScores
 from gencner.learning.fitting import logit, sigmoid
 from gencner.store.manifest import MAX_OFFSET, Task
 
@@ -19,7 +19,7 @@ LEAST_NOISE = 10.0
 NOISE_PER_MENTION = 0.1
 
 
-def recentred(task: Task, before: Sequence[Evidence], after: Sequence[Evidence]) -> Task:
+def recentred(task: Task, before: Sequence[PairScores], after: Sequence[PairScores]) -> Task:
     """The evidence is on text that the filter has not trained on, from before and after it learned."""
     threshold = task.calibration.fast_threshold
     offsets = {}
@@ -30,7 +30,7 @@ def recentred(task: Task, before: Sequence[Evidence], after: Sequence[Evidence])
     return task.model_copy(update={"offsets": offsets})
 
 
-def _margins(pairs: Iterable[Evidence], threshold: float) -> np.ndarray:
+def _margins(pairs: Iterable[PairScores], threshold: float) -> np.ndarray:
     scores = [score for pair in pairs for score in pair.filtered.values()]
     return np.asarray(logit(np.array(scores)) - logit(np.array(threshold)))
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gencner.cascade import Evidence
 from gencner.corpus.documents import Document, Mention
 from gencner.entities import Entity, Mode, Result
-from gencner.overlaps import flatten
+from gencner.extraction.cascade import PairScores
+from gencner.extraction.overlaps import flatten
 from gencner.store.manifest import Band, Calibration
 
 THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.025), 3)
@@ -31,7 +31,7 @@ REFINING_SHARE = 0.5
 
 _UNSCALED = 0.5
 OPEN_BAND = Band(low=0, high=1, weight=0.5, threshold=_UNSCALED, share=1, f1=0)
-_Scorer = Callable[[Evidence, str], list[Entity]]
+_Scorer = Callable[[PairScores, str], list[Entity]]
 
 
 class _Fit(NamedTuple):
@@ -45,10 +45,10 @@ class DevSet:
     """Documents, each with the evidence on all of its pairs."""
 
     documents: Sequence[Document]
-    evidence: Sequence[Sequence[Evidence]]
+    evidence: Sequence[Sequence[PairScores]]
 
     @property
-    def pairs(self) -> list[Evidence]:
+    def pairs(self) -> list[PairScores]:
         return [pair for pairs in self.evidence for pair in pairs]
 
     @property
@@ -75,7 +75,7 @@ def calibrate(
 ) -> tuple[Calibration, dict[Mode, float]]:
     """The fitted values, and each mode's F1 with them. `dev` holds the answers for all of the trials."""
     fast = fit_filter(dev)
-    generate = _fit_threshold(dev, partial(Evidence.by_generator, threshold=_UNSCALED))
+    generate = _fit_threshold(dev, partial(PairScores.by_generator, threshold=_UNSCALED))
     never = Band(low=1, high=1, weight=0, threshold=fast.threshold, share=0, f1=fast.f1)
     fitted = [(fast.merit, never), *(_fit_band(dev, trial) for trial in trials)]
     # A generator that finds nothing only lowers a band's scores, which a small dev set may reward by luck.
@@ -90,7 +90,7 @@ def calibrate(
 
 
 def fit_filter(dev: DevSet) -> _Fit:
-    return _fit_threshold(dev, partial(Evidence.by_filter, threshold=_UNSCALED))
+    return _fit_threshold(dev, partial(PairScores.by_filter, threshold=_UNSCALED))
 
 
 def _fit_band(dev: DevSet, trial: Band) -> tuple[float, Band]:
@@ -102,7 +102,7 @@ def _fit_band(dev: DevSet, trial: Band) -> tuple[float, Band]:
     candidates = []
     for weight in WEIGHTS:
         band = trial.model_copy(update={"weight": weight, "share": share})
-        fit = _fit_threshold(dev, partial(Evidence.by_cascade, band=band))
+        fit = _fit_threshold(dev, partial(PairScores.by_cascade, band=band))
         merit = fit.merit - cost - _pull(dev) * ((weight - PRIOR_WEIGHT) / 0.3) ** 2
         candidates.append((merit, band.model_copy(update={"threshold": fit.threshold, "f1": fit.f1})))
     return max(candidates, key=lambda item: item[0])

@@ -6,8 +6,8 @@ from gencner.errors import InputError
 from gencner.generator.model import require_bitsandbytes, skeleton
 from gencner.generator.prompts import read_template
 from gencner.learning.presets import DEFAULT_PRESET, preset_named
-from gencner.pretrained import locate, pin
 from gencner.store.manifest import ModelRef, Models
+from gencner.store.pretrained import locate, pin
 from gencner.store.store import Store
 
 

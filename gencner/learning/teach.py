@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gencner.cascade import Evidence
 from gencner.corpus.documents import Document
+from gencner.corpus.metrics import mentions_of, score
 from gencner.entities import Result
 from gencner.errors import GateError
+from gencner.extraction.cascade import PairScores
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.learning import drift, fitting
 from gencner.learning.lesson import Gates, Lesson
 from gencner.learning.presets import Preset
 from gencner.learning.progress import Progress
 from gencner.learning.report import Change, Movement, Report
 from gencner.learning.workshop import Workshop
-from gencner.metrics import mentions_of, score
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
 from gencner.store.manifest import Band, Calibration, Measured, Models, Task
 from gencner.store.store import Store, describe
 from gencner.text.windows import split_windows
@@ -46,7 +46,7 @@ def teach(
     """
     with Workshop.open(store, models, preset, lesson, progress) as workshop:
         trained = _propose(workshop, adapter)
-        runtime = Runtime(trained, engine="local")
+        runtime = LoadedModels(trained, engine="local")
         proposed = Pipeline(runtime)
         task = _fitted(proposed, workshop)
         earlier = store.manifest.without(lesson.task)
@@ -85,7 +85,7 @@ def _propose(workshop: Workshop, ready_adapter: Path | None) -> Store:
 
 def _screen_dev(pipeline: Pipeline, lesson: Lesson, labels: Sequence[str]) -> fitting.DevSet:
     by_document = [
-        [[Evidence(window, label) for label in labels] for window in split_windows(document.text)]
+        [[PairScores(window, label) for label in labels] for window in split_windows(document.text)]
         for document in lesson.dev
     ]
     pipeline.apply_filter([pairs for windows in by_document for pairs in windows])
@@ -95,7 +95,7 @@ def _screen_dev(pipeline: Pipeline, lesson: Lesson, labels: Sequence[str]) -> fi
 
 
 def _ask_dev(
-    pipeline: Pipeline, pairs: Sequence[Evidence], bands: Sequence[Band], progress: Progress
+    pipeline: Pipeline, pairs: Sequence[PairScores], bands: Sequence[Band], progress: Progress
 ) -> None:
     for pair in pairs:
         pair.excerpts = [excerpt for band in bands for excerpt in pair.unsure(band)]

@@ -11,7 +11,6 @@ from typing import Any
 from filelock import Timeout
 from transformers import AutoTokenizer
 
-from gencner import hardware
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
 from gencner.errors import StoreError
 from gencner.generator import adapters
@@ -22,12 +21,13 @@ from gencner.generator.rehearsal import write_sentences
 from gencner.learning.lesson import Lesson
 from gencner.learning.presets import Preset
 from gencner.learning.progress import Progress
-from gencner.pretrained import locate
 from gencner.spanfilter import network as filter_network
 from gencner.spanfilter import training as filter_training
-from gencner.store.disk import writing_to
 from gencner.store.manifest import Models
+from gencner.store.pretrained import locate
 from gencner.store.store import Store, work_lock
+from gencner.system import hardware
+from gencner.system.disk import writing_to
 from gencner.training import Run
 
 

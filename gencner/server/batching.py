@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from gencner.cascade import Evidence
-from gencner.pipeline import Options, Pipeline
+from gencner.extraction.cascade import PairScores
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.server.errors import Refusal
 from gencner.text.windows import Window
 
@@ -26,10 +26,10 @@ class Job:
     options: Options
     unread: deque[Window]
     done: asyncio.Future[Refusal | None]
-    evidence: list[list[Evidence]] = field(default_factory=list)
-    unasked: deque[list[Evidence]] = field(default_factory=deque)  # the windows that wait for the generator
+    evidence: list[list[PairScores]] = field(default_factory=list)
+    unasked: deque[list[PairScores]] = field(default_factory=deque)  # the windows that wait for the generator
 
-    def add_evidence(self, pairs: list[Evidence]) -> None:
+    def add_evidence(self, pairs: list[PairScores]) -> None:
         self.evidence.append(pairs)
         if any(pair.excerpts for pair in pairs):
             self.unasked.append(pairs)

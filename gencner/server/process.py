@@ -9,8 +9,8 @@ from types import FrameType
 
 import uvicorn
 
-from gencner.engines import check_engine_name
 from gencner.errors import InputError
+from gencner.generator.engines import check_engine_name
 from gencner.server.app import create_app
 from gencner.server.errors import log
 from gencner.server.service import Service, Settings

@@ -12,9 +12,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import NoReturn
 
-from gencner.cascade import Evidence
 from gencner.errors import EngineError
-from gencner.pipeline import Options, Pipeline
+from gencner.extraction.cascade import PairScores
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.server.batching import Job, Pace, take_in_turns
 from gencner.server.errors import Refusal, engine_down, log, unexpected
 from gencner.server.metrics import Metrics
@@ -39,7 +39,7 @@ class Scheduler:
 
     async def gather(
         self, pipeline: Pipeline, windows: Iterable[Window], options: Options
-    ) -> list[list[Evidence]]:
+    ) -> list[list[PairScores]]:
         """As `Pipeline.gather`. If the caller is cancelled, the windows that are left are dropped."""
         job = Job(pipeline, options, deque(windows), asyncio.get_running_loop().create_future())
         if job.unread:
@@ -130,7 +130,7 @@ def _words_of(window: Window) -> int:
     return len(window.words)
 
 
-def _words_asked(pairs: list[Evidence]) -> int:
+def _words_asked(pairs: list[PairScores]) -> int:
     return sum(end - first for pair in pairs for (first, end), _ in pair.excerpts)
 
 

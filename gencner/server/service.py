@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import get_args
 
-from gencner.cascade import Evidence
 from gencner.entities import Mode, Precision, Result
-from gencner.pipeline import Options, Pipeline
+from gencner.extraction.cascade import PairScores
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.server.errors import Refusal, engine_down
 from gencner.server.limits import Limits
 from gencner.server.metrics import Metrics
@@ -123,7 +123,7 @@ class Service:
             version.requests -= 1
 
     def _conclude(
-        self, pipeline: Pipeline, texts: Sequence[str], evidence: Sequence[list[Evidence]], options: Options
+        self, pipeline: Pipeline, texts: Sequence[str], evidence: Sequence[list[PairScores]], options: Options
     ) -> list[Result]:
         results = [pipeline.conclude(text, own, options) for text, own in zip(texts, evidence, strict=True)]
         asked = sum(bool(pair.answers) for own in evidence for pair in own)

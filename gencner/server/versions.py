@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from gencner.entities import MODES, Mode, Precision
-from gencner.memory import return_freed_memory
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.store.manifest import Manifest
 from gencner.store.store import Store
+from gencner.system.memory import return_freed_memory
 from gencner.text.windows import split_windows
 
 _WARM_UP_TEXT = "Ada Lovelace left London."
@@ -52,7 +52,7 @@ class Versions:
         self.current: Version | None = None
         self.modes: tuple[Mode, ...] = ("fast",) if mode == "fast" else MODES
         self._engine, self._precision, self._models = engine, precision, models
-        self._loaded: dict[Version, Runtime] = {}  # oldest first
+        self._loaded: dict[Version, LoadedModels] = {}  # oldest first
         self._has_garbage = False
 
     async def switch_to(self, store: Store) -> None:
@@ -61,17 +61,17 @@ class Versions:
             self.current = Version(store.manifest, None)
             return
         newest = next(reversed(self._loaded.values()), None)
-        runtime = newest.for_version(store) if newest else Runtime(store, self._engine, self._precision)
-        pipeline = Pipeline(runtime)
+        models = newest.for_version(store) if newest else LoadedModels(store, self._engine, self._precision)
+        pipeline = Pipeline(models)
         try:
-            await asyncio.to_thread(self._read, runtime)
+            await asyncio.to_thread(self._read, models)
             await self._models.run(self._warm, pipeline)
         except Exception:
             self._has_garbage = True
-            await self._models.run(runtime.release, *self._loaded.values())
+            await self._models.run(models.release, *self._loaded.values())
             raise
         self.current = Version(store.manifest, pipeline)
-        self._loaded[self.current] = runtime
+        self._loaded[self.current] = models
 
     async def free_replaced(self) -> None:
         """The newest with tasks stays even under an empty store, so that its engine need not start again."""
@@ -89,16 +89,16 @@ class Versions:
         Only for an engine at a URL. That one takes calls from any thread, so no batch waits for this.
         """
         if self.current in self._loaded and "generate" in self.modes:
-            runtime = self._loaded[self.current]
-            await asyncio.to_thread(runtime.generator.engine.load, runtime.adapters.values())
+            models = self._loaded[self.current]
+            await asyncio.to_thread(models.generator.engine.load, models.adapters.values())
 
-    def _read(self, runtime: Runtime) -> None:
+    def _read(self, models: LoadedModels) -> None:
         """The slow part of a switch. It needs no engine, so it runs beside the version that is serving."""
-        for folder in runtime.store.manifest.folders:
-            runtime.store.verified(folder)
+        for folder in models.store.manifest.folders:
+            models.store.verified(folder)
         if "generate" in self.modes:
-            _ = runtime.adapters
-        _ = runtime.filter
+            _ = models.adapters
+        _ = models.filter
 
     def _warm(self, pipeline: Pipeline) -> None:
         """Every model and adapter answers once before a client depends on it."""

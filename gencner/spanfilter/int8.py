@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from gencner import hardware
 from gencner.spanfilter.pieces import PieceEncoder
 from gencner.spanfilter.scoring import Outputs, SpanFilter, unpadded
+from gencner.system import hardware
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports usage otherwise, from its import on
 

@@ -8,11 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gencner import hardware
-from gencner.cache import derived
 from gencner.entities import Precision
-from gencner.pretrained import Pretrained
 from gencner.spanfilter.scoring import SpanFilter
+from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
+from gencner.system.cache import derived
 
 if TYPE_CHECKING:
     from gencner.spanfilter.network import FilterNetwork

@@ -10,13 +10,13 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
-from gencner import hardware
 from gencner.corpus.examples import Example
 from gencner.errors import InputError, StoreError
-from gencner.pretrained import Pretrained
 from gencner.spanfilter.pieces import PieceEncoder, Pieces, Shape
 from gencner.spanfilter.scoring import SOFTMIN_TEMPERATURE, Outputs, SpanFilter, unpadded
-from gencner.store.disk import write_atomically
+from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
+from gencner.system.disk import write_atomically
 
 WEIGHTS = "filter.safetensors"
 WIDTH = 50

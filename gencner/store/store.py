@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gencner.bundled import STARTER
 from gencner.errors import InputError, StoreError
-from gencner.pretrained import rebase
-from gencner.store.disk import sha256, sync_folder, write_atomically, writing_to
 from gencner.store.manifest import Folder, Manifest
+from gencner.store.pretrained import rebase
+from gencner.system.bundled import STARTER
+from gencner.system.disk import sha256, sync_folder, write_atomically, writing_to
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

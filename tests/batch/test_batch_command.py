@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from gencner.cli import app
 from gencner.errors import GencnerError
-from gencner.pipeline import Pipeline
+from gencner.extraction.pipeline import Pipeline
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from gencner.batch.destination import Destination
 from gencner.batch.inputs import STDIN, Inputs
 from gencner.batch.progress import Pace
 from gencner.batch.worker import Worker
-from gencner.engines.interface import Completion
 from gencner.errors import EngineError, InputError
-from gencner.pipeline import Options
+from gencner.extraction.pipeline import Options
+from gencner.generator.engines.interface import Completion
 from gencner.store.store import Store
 from support import toy
 from support.scripted import ScriptedEngine
@@ -287,7 +287,7 @@ def test_gzip_output(bench):
 
 
 def test_a_stream_delivers_what_came_before_a_fault(bench, monkeypatch):
-    monkeypatch.setattr("gencner.files.MAX_LINE_CHARS", 20)
+    monkeypatch.setattr("gencner.system.files.MAX_LINE_CHARS", 20)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join([*TEXTS, "a" * 21]).encode())))
     file = io.BytesIO()
     with pytest.raises(InputError, match="stdin:4"):

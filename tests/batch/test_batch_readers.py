@@ -207,7 +207,7 @@ def test_another_encoding_is_read_when_named(read):
 
 def test_limits(read, monkeypatch):
     monkeypatch.setattr(fields, "MAX_DOCUMENT_CHARS", 10)
-    monkeypatch.setattr("gencner.files.MAX_LINE_CHARS", 50)
+    monkeypatch.setattr("gencner.system.files.MAX_LINE_CHARS", 50)
     monkeypatch.setattr(readers, "MAX_ARRAY_CHARS", 50)
     assert read("a.txt", "a" * 10)[0].error is None
     assert "longer than 10 characters" in read("a.txt", "a" * 11)[0].error

@@ -14,7 +14,7 @@ from gencner.batch.views import inert
 from gencner.batch.writers import write
 from gencner.corpus.reading import read_labelled
 from gencner.entities import Entity
-from gencner.overlaps import flatten, in_reading_order
+from gencner.extraction.overlaps import flatten, in_reading_order
 from gencner.text.windows import split_windows
 from gencner.text.words import split_words
 

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from gencner.errors import InputError
-from gencner.files import MAX_LINE_CHARS, MAX_NESTING, JsonError, numbered_lines, open_text, parse_json
+from gencner.system.files import MAX_LINE_CHARS, MAX_NESTING, JsonError, numbered_lines, open_text, parse_json
 
 
 def test_line_ends_are_kept_and_the_byte_order_mark_is_not(tmp_path):

@@ -21,7 +21,7 @@ from gencner.evaluation.methods.tagging import extendner_loss
 from gencner.evaluation.spec import PromptedLlm
 from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
-from gencner.pretrained import Pretrained
+from gencner.store.pretrained import Pretrained
 
 WORDS = ("Lund", "met", "Ada", "(", "of", "Port", "Lund", ")", "and", "Ada")
 SPANS = (LabelledSpan(2, 3, "person"), LabelledSpan(5, 7, "place"), LabelledSpan(9, 10, "person"))

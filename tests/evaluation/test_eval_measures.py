@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from seqeval.metrics import f1_score
 
 from gencner.corpus.documents import Document, Mention
+from gencner.corpus.metrics import Counts, Scores
 from gencner.entities import Entity
 from gencner.evaluation.curriculum import Step
 from gencner.evaluation.measures import StepCounts, backward_interference, headlines
@@ -22,7 +23,6 @@ from gencner.evaluation.scoring import (
     is_tokenised,
 )
 from gencner.evaluation.spec import FgPgProtocol, SpanKlProtocol
-from gencner.metrics import Counts, Scores
 
 FILES = {"train": "", "dev": "", "test": ""}
 # The example log of SpanKL's repository: OntoNotes, Split-All, perm0.

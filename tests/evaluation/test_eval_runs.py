@@ -244,13 +244,13 @@ def test_without_its_models_a_run_starts_over_unless_it_is_finished(
     tmp_path, tiny_models, done, again, machines
 ):
     bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }\nextendner = { epochs = 1 }")
-    with mock.patch("gencner.hardware.description", return_value="First"):
+    with mock.patch("gencner.system.hardware.description", return_value="First"):
         bench.run("--only", "extendner")
     (path,) = bench.output.glob("runs/*")
     result = json.loads(path.read_text())
     path.write_text(json.dumps(result | {"steps": result["steps"][:done]}))
     shutil.rmtree(bench.output / "work")
-    with mock.patch("gencner.hardware.description", return_value="Second"):
+    with mock.patch("gencner.system.hardware.description", return_value="Second"):
         row = bench.run("--only", again)["extendner"]
     assert [machine.partition(",")[0] for machine in row["machines"]] == machines
 
@@ -290,17 +290,17 @@ def test_the_report_warns_of_times_from_different_machines(tmp_path, tiny_models
     bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }\nextendner = { epochs = 1 }")
     bench.run("--only", "fine-tuning")
     assert "times compare only" not in (bench.output / "report.md").read_text()
-    with mock.patch("gencner.hardware.description", return_value="Another CPU"):
+    with mock.patch("gencner.system.hardware.description", return_value="Another CPU"):
         bench.run("--only", "extendner")
     assert "times compare only" in (bench.output / "report.md").read_text()
 
 
 def test_a_kept_model_is_reported_with_the_machine_that_trained_it(tmp_path, tiny_models):
     bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }")
-    with mock.patch("gencner.hardware.description", return_value="Trainer"):
+    with mock.patch("gencner.system.hardware.description", return_value="Trainer"):
         bench.run()
     shutil.rmtree(bench.output / "runs")
-    with mock.patch("gencner.hardware.description", return_value="Tester"):
+    with mock.patch("gencner.system.hardware.description", return_value="Tester"):
         machines = bench.run()["fine-tuning"]["machines"]
     assert [machine.partition(",")[0] for machine in machines] == ["Tester", "Trainer"]
 

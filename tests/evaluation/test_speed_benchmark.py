@@ -18,24 +18,24 @@ from gencner.evaluation.corpora import DataFolder
 from gencner.evaluation.protocols import curricula
 from gencner.evaluation.results import digest
 from gencner.evaluation.spec import read_spec
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.learning.lesson import Lesson
 from gencner.learning.presets import PRESETS
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
 from gencner.store.store import Store
 from support import tiny
 
 
 @pytest.fixture(scope="module")
-def runtime(tiny_store):
-    return Runtime(Store.open(tiny_store), "local")
+def models(tiny_store):
+    return LoadedModels(Store.open(tiny_store), "local")
 
 
-def test_unpacked_sequences_give_the_same_entities_from_more_tokens(runtime, toy_file):
+def test_unpacked_sequences_give_the_same_entities_from_more_tokens(models, toy_file):
     texts = [document.text for document in read_labelled(toy_file).documents[:20]]
-    counters = [NodeCounter(runtime.generator.engine) for _ in range(2)]
+    counters = [NodeCounter(models.generator.engine) for _ in range(2)]
     packed, unpacked = (
-        tagger_of(Pipeline(Runtime(runtime.store, engine)), Options("generate"))(texts)
+        tagger_of(Pipeline(LoadedModels(models.store, engine)), Options("generate"))(texts)
         for engine in (counters[0], Unpacked(counters[1]))
     )
     assert packed == unpacked and any(packed)
@@ -43,9 +43,9 @@ def test_unpacked_sequences_give_the_same_entities_from_more_tokens(runtime, toy
     assert without > 1.5 * with_tree
 
 
-def test_each_system_gets_its_own_f1(runtime, toy_file):
+def test_each_system_gets_its_own_f1(models, toy_file):
     documents = read_labelled(toy_file).documents[:40]
-    one_task = Pipeline(runtime.for_version(first_tasks(runtime.store, 1)))
+    one_task = Pipeline(models.for_version(first_tasks(models.store, 1)))
     taggers = {
         "people": one_at_a_time(tagger_of(one_task, Options("fast"))),
         "none": lambda texts: [[]] * len(texts),

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from gencner.engines.interface import Completion
+from gencner.extraction.pipeline import Options
 from gencner.generator import decoding
-from gencner.pipeline import Options
+from gencner.generator.engines.interface import Completion
 from support.scripted import scripted_pipeline
 
 
@@ -116,8 +116,8 @@ def test_an_invented_mention_is_rejected_and_counted(run):
 def test_a_mention_that_strays_is_repaired_and_keeps_its_low_probability(tiny_store, monkeypatch):
     monkeypatch.setattr("support.scripted.FORCED", math.log(0.2))
     pipeline = scripted_pipeline(tiny_store, lambda text, label: ["Odile Olsen"])
-    question = decoding.Question(pipeline.runtime.adapters["people"], ("Then", "Odile"), "person")
-    (answer,) = pipeline.runtime.generator([question])
+    question = decoding.Question(pipeline.models.adapters["people"], ("Then", "Odile"), "person")
+    (answer,) = pipeline.models.generator([question])
     assert answer.spans({}) == pytest.approx({(1, 2): 0.2}, abs=0.01)
 
 
@@ -141,13 +141,13 @@ def test_twenty_five_people_even_if_undercounted(run, count):
 def test_all_mentions_are_decoded_in_one_round(tiny_store):
     pipeline = scripted_pipeline(tiny_store, naming(person=["Ada", "Ines"], location=["Oslo"]))
     next(pipeline.run(["Ada met Ines in Oslo."], Options("generate")))
-    counts, mentions = pipeline.runtime.generator.engine.rounds
+    counts, mentions = pipeline.models.generator.engine.rounds
     assert (len(counts), len(mentions)) == (3, 5)
 
 
 def test_a_doubtful_zero_is_looked_into(tiny_store, monkeypatch):
     pipeline = scripted_pipeline(tiny_store, lambda text, label: (0, ["Ada"]))
-    engine, options = pipeline.runtime.generator.engine, Options("generate", ("person",))
+    engine, options = pipeline.models.generator.engine, Options("generate", ("person",))
     assert spans(next(pipeline.run(["Ada left."], options))) == []
     sure, zero = engine.answer, engine.prompts.count(0)
     doubtful = Completion(zero, (math.log(0.6), 0.0))

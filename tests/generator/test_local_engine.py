@@ -10,17 +10,17 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
 from gencner import Extractor
-from gencner.engines.forest import Forest
-from gencner.engines.interface import Adapter, Request
-from gencner.engines.local import LocalEngine
-from gencner.engines.packing import pack_linear_layers
-from gencner.engines.vllm import rank_limit
 from gencner.errors import InputError, StoreError
+from gencner.extraction.models import LoadedModels
 from gencner.generator.adapters import WEIGHTS, checked_adapter
 from gencner.generator.decoding import Generator, Question
+from gencner.generator.engines.interface import Adapter, Request
+from gencner.generator.engines.local import LocalEngine
+from gencner.generator.engines.packing import pack_linear_layers
+from gencner.generator.engines.tree_cache import TreeKVCache
+from gencner.generator.engines.vllm import rank_limit
 from gencner.generator.model import load_base_model, skeleton
-from gencner.pretrained import Pretrained
-from gencner.runtime import Runtime
+from gencner.store.pretrained import Pretrained
 from gencner.store.store import Store
 from gencner.text.windows import split_windows
 from support import toy
@@ -32,14 +32,14 @@ def base_model(tiny_models):
 
 
 @pytest.fixture(scope="module")
-def runtime(tiny_store, base_model):
-    return Runtime(Store.open(tiny_store), LocalEngine(base_model, precision="float32"))
+def models(tiny_store, base_model):
+    return LoadedModels(Store.open(tiny_store), LocalEngine(base_model, precision="float32"))
 
 
-def request_for(runtime, task, label, **options):
-    prompts = runtime.generator.prompts
+def request_for(models, task, label, **options):
+    prompts = models.generator.prompts
     text = prompts.text(prompts.words(["Mira", "Olsen", "flew", "to", "Oslo", "."]))
-    return Request(runtime.adapters[task], text, prompts.ask_mention(label, 1, 1), prompts.stop, 6, **options)
+    return Request(models.adapters[task], text, prompts.ask_mention(label, 1, 1), prompts.stop, 6, **options)
 
 
 @torch.inference_mode()
@@ -56,13 +56,13 @@ def plain_peft(base_model, request):
     return tuple(tokens), logprobs
 
 
-def test_it_matches_peft_with_adapters_mixed_and_tokens_forced(runtime, base_model):
+def test_it_matches_peft_with_adapters_mixed_and_tokens_forced(models, base_model):
     requests = [
-        request_for(runtime, "people", "person"),
-        request_for(runtime, "places", "location"),
-        request_for(runtime, "people", "person", allowed=(70, 71)),
+        request_for(models, "people", "person"),
+        request_for(models, "places", "location"),
+        request_for(models, "people", "person", allowed=(70, 71)),
     ]
-    with runtime.generator.engine.session() as complete:
+    with models.generator.engine.session() as complete:
         completions = complete(requests)
     for request, completion in zip(requests, completions, strict=True):
         tokens, logprobs = plain_peft(base_model, request)
@@ -85,36 +85,38 @@ def test_only_layers_that_lose_nothing_are_packed():
     torch.testing.assert_close([layer(rows) for layer in model], expected)
 
 
-def test_drafts_and_batches_never_change_an_answer(runtime):
+def test_drafts_and_batches_never_change_an_answer(models):
     sentences = [split_windows(row["text"])[0].forms for row in toy.records(30, seed=1)]
-    plain = [Question(runtime.adapters["people"], words, "person") for words in sentences]
-    hints = [by_label["person"] for by_label in runtime.filter(sentences)]
-    drafted = runtime.generator([replace(q, hints=h) for q, h in zip(plain, hints, strict=True)])
-    misled = runtime.generator([replace(question, hints={(1, 3): 0.9}) for question in plain])
-    alone = [runtime.generator([question])[0] for question in plain]
+    plain = [Question(models.adapters["people"], words, "person") for words in sentences]
+    hints = [by_label["person"] for by_label in models.filter(sentences)]
+    drafted = models.generator([replace(q, hints=h) for q, h in zip(plain, hints, strict=True)])
+    misled = models.generator([replace(question, hints={(1, 3): 0.9}) for question in plain])
+    alone = [models.generator([question])[0] for question in plain]
     assert sum(len(answer.mentions) for answer in alone) >= 10
     for expected, *others in zip(alone, drafted, misled, strict=True):
         for other in others:
             assert other.spans({}) == pytest.approx(expected.spans({}), abs=1e-4)
 
 
-def test_a_right_draft_is_verified_in_one_pass(runtime):
+def test_a_right_draft_is_verified_in_one_pass(models):
     words = ("Mira", "Olsen", "flew", "to", "Oslo", ".")
 
     def passes(hints):
-        with mock.patch.object(Forest, "_compute", autospec=True, side_effect=Forest._compute) as compute:
-            (answer,) = runtime.generator([Question(runtime.adapters["people"], words, "person", hints)])
+        with mock.patch.object(
+            TreeKVCache, "_compute", autospec=True, side_effect=TreeKVCache._compute
+        ) as compute:
+            (answer,) = models.generator([Question(models.adapters["people"], words, "person", hints)])
         assert list(answer.spans({})) == [(0, 2)]
         return compute.call_count
 
     assert passes({(0, 2): 0.9}) == 1 < passes({})
 
 
-def test_unloading_frees_an_adapter_and_leaves_the_others_whole(runtime, base_model):
+def test_unloading_frees_an_adapter_and_leaves_the_others_whole(models, base_model):
     engine = LocalEngine(base_model, precision="float32")
-    people, places = runtime.adapters.values()
+    people, places = models.adapters.values()
     question = Question(places, ("Snow", "closed", "Oslo", "."), "location")
-    ask = Generator(engine, runtime.generator.prompts)
+    ask = Generator(engine, models.generator.prompts)
     engine.load([people, places])
     (before,) = ask([question])
     engine.unload([people])
@@ -125,8 +127,8 @@ def test_unloading_frees_an_adapter_and_leaves_the_others_whole(runtime, base_mo
     assert ask([question]) == [before]
 
 
-def test_an_adapter_whose_weights_would_not_apply_is_refused(runtime, base_model, tmp_path):
-    folder = shutil.copytree(runtime.adapters["people"].path, tmp_path / "adapter")
+def test_an_adapter_whose_weights_would_not_apply_is_refused(models, base_model, tmp_path):
+    folder = shutil.copytree(models.adapters["people"].path, tmp_path / "adapter")
     save_file({f"extra.{k}": v for k, v in load_file(folder / WEIGHTS).items()}, folder / WEIGHTS)
     with pytest.raises(StoreError, match=r"expected base_model\.model\..*found extra\.base_model.*--replace"):
         checked_adapter(folder, "people", skeleton(base_model))
@@ -149,7 +151,7 @@ def test_learning_and_extracting_in_4_bits(learn_tiny, tmp_path):
     assert json.loads((tmp_path / "store/manifest.json").read_text())["models"]["load_in_4bit"]
     assert report.f1["generate"] > 50
     extractor = Extractor.load(tmp_path / "store", mode="generate", engine="local")
-    modules = extractor._pipeline.runtime.generator.engine._model.modules()
+    modules = extractor._pipeline.models.generator.engine._model.modules()
     assert any(type(module).__name__ == "Linear4bit" for module in modules)
     found = [
         [e.text for e in r.entities]

@@ -3,12 +3,12 @@ import torch
 from transformers import AutoTokenizer
 
 from gencner.corpus.examples import Example, LabelledSpan
-from gencner.engines.forest import ATTENTION, Forest
+from gencner.generator.engines.tree_cache import ATTENTION, TreeKVCache
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts, read_template
 from gencner.generator.training import model_inputs, pack
 from gencner.generator.tree import ROOT
-from gencner.pretrained import Pretrained
+from gencner.store.pretrained import Pretrained
 from support import tiny
 
 LABELS = ["person", "location", "drug"]
@@ -49,7 +49,7 @@ def test_packed_logits_equal_those_of_separate_sequences(base_model, template):
 def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
     plain = load_base_model(base_model, torch.float32).cpu()
     model = load_base_model(base_model, torch.float32, attention=ATTENTION).cpu()
-    forest = Forest(model, 3, before_pass=lambda rows: None)
+    forest = TreeKVCache(model, 3, before_pass=lambda rows: None)
     for row, tokens in [(0, [5, 6, 7]), (1, [8]), (2, [9, 9]), (0, [5, 6, 30, 31]), (1, range(8, 50))]:
         forest.trees[row].add(tokens)
         if row:
@@ -64,7 +64,7 @@ def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
 def test_a_long_text_does_not_share_a_pass_with_many_short_ones(base_model):
     model = load_base_model(base_model, torch.float32, attention=ATTENTION)
     passes = []
-    forest = Forest(model, 21, before_pass=lambda rows: passes.append(len(set(rows))))
+    forest = TreeKVCache(model, 21, before_pass=lambda rows: passes.append(len(set(rows))))
     for tree, length in zip(forest.trees, [5] * 20 + [200], strict=True):
         tree.add([7] * length)
     forest.compute_new_nodes()

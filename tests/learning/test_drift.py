@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from gencner.cascade import Evidence, shifted
+from gencner.extraction.cascade import PairScores, shifted
 from gencner.learning.drift import recentred
 from gencner.store.store import Store
 from gencner.text.windows import split_windows
@@ -13,7 +13,7 @@ TASK = Store.open().manifest.tasks[0].model_copy(update={"labels": ("x", "y")})
 
 def evidence(label, spans, drift=0):
     draw = random.Random(0)
-    return [Evidence(WINDOW, label, shifted({(0, 1): draw.random()}, drift)) for _ in range(spans)]
+    return [PairScores(WINDOW, label, shifted({(0, 1): draw.random()}, drift)) for _ in range(spans)]
 
 
 @pytest.mark.parametrize("drift", [-1.5, 0.8])

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from gencner.cascade import Evidence, band_within
 from gencner.corpus.documents import Document, Mention
+from gencner.extraction.cascade import PairScores, band_within
 from gencner.generator.answers import Answer, Generated
 from gencner.learning.fitting import DevSet, calibrate, filter_recall, trial_bands
 from gencner.learning.presets import PRESETS
@@ -17,7 +17,7 @@ def dev_set(rows):
     documents = [Document("Ada", (Mention(0, 3, "x"),) * is_gold) for is_gold, _, _ in rows]
     answers = [Answer([Generated(((0, 1),), 0.99)] * named) for _, _, named in rows]
     evidence = [
-        [Evidence(WINDOW, "x", {(0, 1): row[1]}, answers={(0, 1): answer})]
+        [PairScores(WINDOW, "x", {(0, 1): row[1]}, answers={(0, 1): answer})]
         for row, answer in zip(rows, answers, strict=True)
     ]
     return DevSet(documents, evidence)

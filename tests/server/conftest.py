@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from gencner.errors import EngineError
-from gencner.runtime import Runtime
+from gencner.extraction.models import LoadedModels
 from gencner.store.store import Store
 from support import toy
 from support.scripted import ScriptedEngine
@@ -15,14 +15,14 @@ from support.serving import serving
 NAMES = {**toy.NAMES, "location": [*toy.NAMES["location"], "Calder"]}
 
 
-def _filter(runtime):
+def _filter(models):
     """Sure of every toy name, and of nothing else."""
 
     def scores(words, label):
         spans = [(first, first + size) for first in range(len(words)) for size in (1, 2)]
         return {(a, b): 0.9999 for a, b in spans if b <= len(words) and " ".join(words[a:b]) in NAMES[label]}
 
-    labels = runtime.store.manifest.labels
+    labels = models.store.manifest.labels
     return lambda sentences: [{label: scores(words, label) for label in labels} for words in sentences]
 
 
@@ -81,8 +81,8 @@ def engine(tiny_store):
 def serve(store_copy, engine):
     """Starts a server on `store_copy` with scripted models, so that a test knows the right answer."""
     with ExitStack() as stack:
-        stack.enter_context(mock.patch("gencner.runtime.start_engine", return_value=engine))
-        stack.enter_context(mock.patch.object(Runtime, "filter", property(_filter)))
+        stack.enter_context(mock.patch("gencner.extraction.models.start_engine", return_value=engine))
+        stack.enter_context(mock.patch.object(LoadedModels, "filter", property(_filter)))
         yield lambda **settings: stack.enter_context(serving(store_copy, **settings))
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from gencner.engines.interface import Adapter, Completion, Request
-from gencner.engines.remote import RemoteEngine
 from gencner.errors import EngineError
-from gencner.pretrained import Pretrained
+from gencner.generator.engines.interface import Adapter, Completion, Request
+from gencner.generator.engines.remote import RemoteEngine
+from gencner.store.pretrained import Pretrained
 
 ADAPTER = Adapter("task", Path("task"), rank=8)
 
@@ -73,7 +73,7 @@ def test_a_key_read_from_a_file_loses_its_line_break(vllm, monkeypatch):
 
 
 def test_a_frozen_server_is_given_up_on_and_does_not_delay_the_exit(monkeypatch):
-    monkeypatch.setattr("gencner.engines.remote.HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr("gencner.generator.engines.remote.HEARTBEAT_SECONDS", 0.05)
     earlier = set(threading.enumerate())
     with socket.create_server(("127.0.0.1", 0)) as silent:
         with pytest.raises(EngineError, match="does not answer"):

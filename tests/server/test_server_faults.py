@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from gencner.runtime import Runtime
+from gencner.extraction.models import LoadedModels
 from gencner.store.store import Store
 from support.serving import adapter_names, eventually, replace_adapter
 
@@ -61,12 +61,12 @@ def attempts(monkeypatch):
     references = []
 
     def runtime_with_cycle(*arguments):
-        runtime = Runtime(*arguments)
-        runtime.cycle = runtime
-        references.append(weakref.ref(runtime))
-        return runtime
+        models = LoadedModels(*arguments)
+        models.cycle = models
+        references.append(weakref.ref(models))
+        return models
 
-    monkeypatch.setattr("gencner.server.versions.Runtime", runtime_with_cycle)
+    monkeypatch.setattr("gencner.server.versions.LoadedModels", runtime_with_cycle)
     gc.disable()
     yield references
     gc.enable()

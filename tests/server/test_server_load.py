@@ -105,7 +105,7 @@ def test_a_slow_machine_does_not_end_up_with_one_sentence_a_batch():
 
 
 def test_memory_is_flat_on_a_stream_of_new_words(tiny_store, engine, monkeypatch):
-    monkeypatch.setattr("gencner.runtime.start_engine", lambda *_: engine)
+    monkeypatch.setattr("gencner.extraction.models.start_engine", lambda *_: engine)
     for module in ("generator.prompts", "spanfilter.pieces"):  # a bounded cache then fills sooner
         monkeypatch.setattr(
             f"gencner.{module}.lru_cache", lambda maxsize: lru_cache(maxsize and maxsize // 16)

@@ -88,15 +88,15 @@ def test_replaced_weights_answer_as_a_cold_start_and_the_old_ones_are_freed(stor
     options = {"mode": "generate", "threshold": 0, "nested": True}
     with serving(store_copy) as server:
         before = scores(server.extract(FLIGHT, **options)["results"][0])
-        runtime = server.server.service.version.pipeline.runtime
-        local_engine, runtime = runtime.generator.engine, weakref.ref(runtime)
+        models = server.server.service.version.pipeline.models
+        local_engine, models = models.generator.engine, weakref.ref(models)
         for seed in range(3):
             store = replace_adapter(store_copy, ("people", "places")[seed % 2], seed)
             server.wait_for(version=store.manifest.version)
         after = scores(server.extract(FLIGHT, **options)["results"][0])
         eventually(lambda: local_engine.loaded == adapter_names(store))
         gc.collect()
-        assert runtime() is None
+        assert models() is None
     cold = scores(Extractor.load(store_copy).extract(FLIGHT, **options).to_dict())
     assert after == pytest.approx(cold, abs=1e-3) and after != before
 

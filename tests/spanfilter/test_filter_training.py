@@ -9,12 +9,12 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from gencner.corpus.examples import Example, keep_labels, to_examples
 from gencner.corpus.reading import read_labelled
-from gencner.pretrained import Pretrained
 from gencner.spanfilter.augment import Renamer
 from gencner.spanfilter.keeping import Keeping
 from gencner.spanfilter.network import FilterNetwork, slow_logits
 from gencner.spanfilter.pieces import MAX_PIECES, PieceEncoder
 from gencner.spanfilter.training import learn_task
+from gencner.store.pretrained import Pretrained
 from gencner.text.windows import split_windows
 from gencner.training import Run
 from support import tiny, toy

@@ -7,12 +7,13 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from gencner import Extractor, cache, hardware
-from gencner.pretrained import Pretrained
-from gencner.runtime import Runtime
+from gencner import Extractor
+from gencner.extraction.models import LoadedModels
 from gencner.spanfilter import conversion, int8
 from gencner.spanfilter.network import FilterNetwork
+from gencner.store.pretrained import Pretrained
 from gencner.store.store import Store
+from gencner.system import cache, hardware
 from gencner.text.windows import split_windows
 from support import tiny, toy
 
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.skipif(hardware.has_gpu(), reason="int8 is for CPUs")
 
 
 def scores(store, precision):
-    scored = Runtime(Store.open(store), precision=precision).filter(SENTENCES)
+    scored = LoadedModels(Store.open(store), precision=precision).filter(SENTENCES)
     return {
         (row, label, span): score
         for row, by_label in enumerate(scored)
@@ -47,7 +48,7 @@ def test_conversion_rounds_the_scores_and_keeps_the_recall(tiny_store):
 
 def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
     sentences = [*SENTENCES, ("Yes",), ("No",), ("word",) * 120]
-    span_filter = Runtime(Store.open(tiny_store)).filter
+    span_filter = LoadedModels(Store.open(tiny_store)).filter
     assert span_filter(sentences) == [span_filter([words])[0] for words in sentences]
 
 

@@ -5,11 +5,11 @@ from contextlib import nullcontext
 
 from transformers import AutoTokenizer
 
-from gencner.engines.interface import Completion
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Pipeline
+from gencner.generator.engines.interface import Completion
 from gencner.generator.prompts import Prompts
-from gencner.pipeline import Pipeline
-from gencner.pretrained import locate
-from gencner.runtime import Runtime
+from gencner.store.pretrained import locate
 from gencner.store.store import Store
 from gencner.text.words import split_words
 
@@ -70,10 +70,10 @@ class ScriptedEngine:
 def scripted_pipeline(root, script, filter_scores=None):
     """`filter_scores(words, label)` gives {(first word, last word + 1): score} in the filter's place."""
     store = Store.open(root)
-    runtime = Runtime(store, ScriptedEngine(store, script))
+    models = LoadedModels(store, ScriptedEngine(store, script))
     if filter_scores:
         labels = store.manifest.labels
-        runtime.filter = lambda sentences: [
+        models.filter = lambda sentences: [
             {name: filter_scores(s, name) for name in labels} for s in sentences
         ]
-    return Pipeline(runtime)
+    return Pipeline(models)

@@ -5,16 +5,16 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 from gencner import Extractor
-from gencner.engines.interface import Request
-from gencner.engines.local import LocalEngine
-from gencner.engines.remote import RemoteEngine
-from gencner.engines.vllm import VllmEngine
 from gencner.errors import EngineError
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.generator.adapters import checked_adapter, save_adapter
+from gencner.generator.engines.interface import Request
+from gencner.generator.engines.local import LocalEngine
+from gencner.generator.engines.remote import RemoteEngine
+from gencner.generator.engines.vllm import VllmEngine
 from gencner.generator.model import load_base_model, skeleton
-from gencner.pipeline import Options, Pipeline
-from gencner.pretrained import Pretrained
-from gencner.runtime import Runtime
+from gencner.store.pretrained import Pretrained
 from gencner.store.store import Store
 from support import toy
 
@@ -61,7 +61,7 @@ def complete(engine, requests):
 @pytest.mark.parametrize("mode", ["generate", "cascade"])
 def test_it_agrees_with_the_local_engine(engine, tiny_store, mode):
     options = Options(mode, threshold=0.05, nested=True)
-    runtimes = [Runtime(Store.open(tiny_store), on) for on in (engine, "local")]
+    runtimes = [LoadedModels(Store.open(tiny_store), on) for on in (engine, "local")]
     theirs, ours = (list(Pipeline(runtime).run(TEXTS, options)) for runtime in runtimes)
     engine.unload(runtimes[0].adapters.values())
     assert sum(entity.source == "generator" for result in ours for entity in result.entities) >= 10
@@ -93,5 +93,5 @@ def test_unloading_takes_the_adapter_off_the_engine(engine, of_rank):
 def test_the_public_api_reaches_a_server_by_url(vllm_server, tiny_store):
     extractor = Extractor.load(tiny_store, engine=vllm_server.url)
     entities = extractor.extract("Snow closed Bergen.").entities
-    extractor._pipeline.runtime.generator.engine.unload(extractor._pipeline.runtime.adapters.values())
+    extractor._pipeline.models.generator.engine.unload(extractor._pipeline.models.adapters.values())
     assert [(entity.text, entity.source) for entity in entities] == [("Bergen", "generator")]

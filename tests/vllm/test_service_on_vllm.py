@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from gencner import Extractor
-from gencner.engines.interface import Request
+from gencner.generator.engines.interface import Request
 from gencner.store.store import Store
 from support import toy
 from support.serving import adapter_names, eventually, replace_adapter, serving
@@ -58,7 +58,7 @@ def test_in_the_process_new_weights_go_live_and_old_ones_are_freed(store_copy):
         assert before != pytest.approx(served(server), abs=0.01)
         assert served(server) == pytest.approx(from_a_cold_start(store_copy), abs=0.01)
 
-        runtime = server.server.service.version.pipeline.runtime
+        runtime = server.server.service.version.pipeline.models
         engine, held = runtime.generator.engine, runtime.generator.engine._llm.llm_engine.list_loras
         eventually(lambda: engine.loaded == adapter_names(store))
 

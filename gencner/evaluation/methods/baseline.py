@@ -15,12 +15,12 @@ from torch import Tensor
 
 from gencner.corpus.documents import Mention
 from gencner.corpus.examples import Example, to_examples
+from gencner.corpus.metrics import Scores, score
 from gencner.entities import Entity
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, Proposals, System
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import EncoderBaseline
 from gencner.learning.lesson import Lesson
-from gencner.metrics import Scores, score
 from gencner.spanfilter.network import WordEncoder
 from gencner.text.windows import Window, split_windows
 from gencner.training import Run, Schedule, mixed_precision, plan_batches, train

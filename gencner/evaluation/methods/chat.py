@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
-from gencner.engines.interface import Request, Tokens
-from gencner.engines.local import LocalEngine
-from gencner.engines.loras import NO_ADAPTER
 from gencner.errors import InputError
-from gencner.pretrained import Pretrained
+from gencner.generator.engines.interface import Request, Tokens
+from gencner.generator.engines.local import LocalEngine
+from gencner.generator.engines.loras import NO_ADAPTER
+from gencner.store.pretrained import Pretrained
 
 LOCAL_BATCH = 16
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gencner.cascade import Evidence
 from gencner.entities import DEFAULT_THRESHOLD, Entity
 from gencner.evaluation.results import Training
 from gencner.evaluation.workspace import Workspace
+from gencner.extraction.cascade import PairScores
+from gencner.extraction.overlaps import flatten
 from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
-from gencner.overlaps import flatten
-from gencner.pretrained import Pretrained, locate, pin
 from gencner.spanfilter.network import FilterNetwork
+from gencner.store.pretrained import Pretrained, locate, pin
 from gencner.text.windows import Span, Window
 
 Proposals = Mapping[str, Mapping[Span, float]]
@@ -60,7 +60,7 @@ class Bench:
             entity
             for window, proposals in windows
             for label, spans in proposals.items()
-            for entity in Evidence(window, label, spans).by_filter(text, DEFAULT_THRESHOLD)
+            for entity in PairScores(window, label, spans).by_filter(text, DEFAULT_THRESHOLD)
         ]
         return found if self.nested else flatten(found)
 

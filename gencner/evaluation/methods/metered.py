@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from gencner.engines.interface import Adapter, Complete, Completion, Engine, Request
+from gencner.generator.engines.interface import Adapter, Complete, Completion, Engine, Request
 
 
 class RelayEngine(ABC):

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gencner.engines.local import LocalEngine
 from gencner.entities import Mode
 from gencner.errors import InputError
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
@@ -15,14 +14,15 @@ from gencner.evaluation.methods.metered import MeteredEngine
 from gencner.evaluation.protocols import sampled
 from gencner.evaluation.results import Training, digest
 from gencner.evaluation.spec import Product
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
+from gencner.generator.engines.local import LocalEngine
 from gencner.generator.prompts import read_template
 from gencner.learning.lesson import Gates, Lesson
 from gencner.learning.models import settle_models
 from gencner.learning.presets import DEFAULT_PRESET, preset_named
 from gencner.learning.teach import teach
 from gencner.learning.workshop import Workshop
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
 from gencner.spanfilter.network import FilterNetwork
 from gencner.store.manifest import Models
 from gencner.store.store import MANIFEST, Store
@@ -88,7 +88,7 @@ class ProductMethod(Method):
     def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
         store = Store.open(folder / "store")
         engine = MeteredEngine(LocalEngine(self._base_model))
-        pipeline = Pipeline(Runtime(store, engine))
+        pipeline = Pipeline(LoadedModels(store, engine))
 
         def extract(mode: Mode, texts: Sequence[str]) -> Extraction:
             results = list(pipeline.run(texts, Options(mode, nested=self._bench.nested)))

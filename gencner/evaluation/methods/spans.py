@@ -17,10 +17,10 @@ from gencner.evaluation.methods.baseline import Baseline, Loss
 from gencner.evaluation.methods.interface import Bench, Proposals, System
 from gencner.evaluation.spec import SpanBaseline
 from gencner.learning.lesson import Lesson
-from gencner.pretrained import Pretrained
 from gencner.spanfilter.grids import gold_grid, over_spans, sampled, span_grid, span_lengths
 from gencner.spanfilter.keeping import bernoulli_kl
 from gencner.spanfilter.network import WIDTH, FilterNetwork, Vectors, fused_logits, slow_logits
+from gencner.store.pretrained import Pretrained
 from gencner.text.windows import Span
 
 LENGTH_LIMIT = 10

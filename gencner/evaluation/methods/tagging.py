@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, kl_div
 
-from gencner import hardware
 from gencner.corpus.examples import Example
 from gencner.evaluation.methods.baseline import Baseline, Loss
 from gencner.evaluation.methods.bio import OUTSIDE, gold_tags, read_spans, viterbi
 from gencner.evaluation.methods.interface import Proposals
 from gencner.learning.lesson import Lesson
-from gencner.pretrained import Pretrained
 from gencner.spanfilter.network import WordEncoder
+from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
 
 CFNER_STUDENT_TEMPERATURE = 2.0
 

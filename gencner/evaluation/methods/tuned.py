@@ -11,22 +11,22 @@ from typing import Any
 from torch import Tensor
 from transformers import AutoTokenizer
 
-from gencner import hardware
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
-from gencner.engines.interface import Adapter, Engine, Request, Tokens
-from gencner.engines.local import LocalEngine
 from gencner.evaluation.methods.answers import FORMATS, Named, place
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.methods.metered import MeteredEngine
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import TunedLlm
 from gencner.generator.adapters import save_adapter
+from gencner.generator.engines.interface import Adapter, Engine, Request, Tokens
+from gencner.generator.engines.local import LocalEngine
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts, read_template
 from gencner.generator.training import Packed, add_lora, answer_loss, model_inputs
 from gencner.generator.tree import Tree
 from gencner.learning.lesson import Lesson
 from gencner.learning.presets import DEFAULT_PRESET, preset_named
+from gencner.system import hardware
 from gencner.text.windows import split_windows
 from gencner.training import Run, plan_batches, train
 

@@ -5,14 +5,14 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from gencner.entities import Entity, Source
-from gencner.excerpts import Excerpt, excerpts_around, overlap, within
+from gencner.extraction.excerpts import Excerpt, excerpts_around, overlap, within
 from gencner.generator.answers import Answer
 from gencner.store.manifest import Band, Calibration
 from gencner.text.windows import Span, Window
 
 
 @dataclass(slots=True)
-class Evidence:
+class PairScores:
     """What the models say about one (window, label) pair.
 
     `excerpts` are what the generator is to read, and `answers` what it said, by the words shown.

@@ -1,9 +1,9 @@
 """The figures of docs/results.md, for any store.
 
-python scripts/measure_starter.py accuracy TEST --map ...           F1, speed and memory, and cascade's gain
-python scripts/measure_starter.py agreement TEST --engine vllm      an engine against the local one
-python scripts/measure_starter.py unchanged TEST --adapters DIR     a grown store against the starter
-python scripts/measure_starter.py cases                             awkward inputs, in each mode
+python eval/measure_starter.py accuracy TEST --map ...           F1, speed and memory, and cascade's gain
+python eval/measure_starter.py agreement TEST --engine vllm      an engine against the local one
+python eval/measure_starter.py unchanged TEST --adapters DIR     a grown store against the starter
+python eval/measure_starter.py cases                             awkward inputs, in each mode
 """
 
 import re
@@ -16,9 +16,9 @@ import typer
 
 from gencner import Extractor, Result
 from gencner.cli import options
+from gencner.corpus.metrics import mentions_of, paired_bootstrap, score
 from gencner.corpus.reading import read_labelled
 from gencner.entities import MODES, Mode
-from gencner.metrics import mentions_of, paired_bootstrap, score
 
 WARM_UP_SENTENCES = 32
 SENTENCES_PER_NOTE = 10

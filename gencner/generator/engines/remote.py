@@ -11,10 +11,10 @@ from typing import Any
 
 import httpx
 
-from gencner.engines.interface import Adapter, Complete, Completion, Request
-from gencner.engines.sampling import sampling_options
 from gencner.errors import EngineError
-from gencner.pretrained import Pretrained
+from gencner.generator.engines.interface import Adapter, Complete, Completion, Request
+from gencner.generator.engines.sampling import sampling_options
+from gencner.store.pretrained import Pretrained
 
 CONNECT_SECONDS = 2.0
 ANSWER_SECONDS = 300.0

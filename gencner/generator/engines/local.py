@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from gencner import hardware
-from gencner.engines.forest import ATTENTION, Forest
-from gencner.engines.interface import Adapter, Complete, Completion, Request
-from gencner.engines.loras import Loras
-from gencner.engines.packing import pack_linear_layers
 from gencner.entities import Precision
+from gencner.generator.engines.interface import Adapter, Complete, Completion, Request
+from gencner.generator.engines.loras import Loras
+from gencner.generator.engines.packing import pack_linear_layers
+from gencner.generator.engines.tree_cache import ATTENTION, TreeKVCache
 from gencner.generator.model import load_base_model
-from gencner.pretrained import Pretrained
+from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
 
 FREE_NODES_PER_PASS = 24
 MAX_GUESSED_TOKENS = 6
@@ -81,7 +81,9 @@ class _Decoder:
     def __init__(self, model: Any, loras: Loras, first_round: Iterable[Request]) -> None:
         roots = list(dict.fromkeys((request.adapter.name, request.text) for request in first_round))
         self._rows = {root: row for row, root in enumerate(roots)}
-        self._forest = Forest(model, len(roots), lambda rows: loras.assign(roots[row][0] for row in rows))
+        self._forest = TreeKVCache(
+            model, len(roots), lambda rows: loras.assign(roots[row][0] for row in rows)
+        )
         self._text_ends = [tree.add(text) for tree, (_, text) in zip(self._forest.trees, roots, strict=True)]
         self._output_layer = model.get_output_embeddings()
 

@@ -13,7 +13,7 @@ from spacy.util import filter_spans, minibatch
 from gencner.entities import DEFAULT_THRESHOLD, Entity, Mode, Result
 
 if TYPE_CHECKING:
-    from gencner.extractor import Extractor
+    from gencner.extraction.extractor import Extractor
 
 
 class Component:
@@ -88,6 +88,6 @@ def make_component(
     nested: bool,
     spans_key: str,
 ) -> Component:
-    from gencner.extractor import Extractor
+    from gencner.extraction.extractor import Extractor
 
     return Component(Extractor.load(adapters, mode=mode, engine=engine), labels, threshold, nested, spans_key)

@@ -1,9 +1,9 @@
 """Bounded load runs against a `gencner serve` that this script starts on loopback.
 
-    python scripts/soak.py updates FILE       clients for minutes, while a task is learned and rolled back
-    python scripts/soak.py throughput FILE    HTTP against `gencner extract`, on the same sentences
-    python scripts/soak.py fairness FILE      single sentences beside one huge document
-    python scripts/soak.py tickets            memory along 100,000 distinct texts
+    python eval/endurance/soak.py updates FILE       clients for minutes, while a task is learned and rolled back
+    python eval/endurance/soak.py throughput FILE    HTTP against `gencner extract`, on the same sentences
+    python eval/endurance/soak.py fairness FILE      single sentences beside one huge document
+    python eval/endurance/soak.py tickets            memory along 100,000 distinct texts
 
 FILE is labelled text in any format that gencner reads. Only its texts are used. A failed request ends
 a run with status 1. Memory is read from /metrics, which has it on Linux.

@@ -6,8 +6,8 @@ from typing import Self
 
 from gencner.entities import DEFAULT_THRESHOLD, Mode, Precision, Result
 from gencner.errors import InputError
-from gencner.pipeline import Options, Pipeline
-from gencner.runtime import Runtime
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.pipeline import Options, Pipeline
 from gencner.store.store import Store
 
 
@@ -35,7 +35,7 @@ class Extractor:
         filter runs in int8 on a CPU and the generator in 16 bits on a GPU; "float32" turns both off.
         """
         defaults = Options(mode, budget=budget)
-        pipeline = Pipeline(Runtime(Store.open(adapters), engine, precision))
+        pipeline = Pipeline(LoadedModels(Store.open(adapters), engine, precision))
         pipeline.warm(mode)
         return cls(pipeline, defaults)
 

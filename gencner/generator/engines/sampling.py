@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gencner.engines.interface import Request
+from gencner.generator.engines.interface import Request
 
 
 def sampling_options(request: Request) -> dict[str, Any]:

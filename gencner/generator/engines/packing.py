@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gencner.memory import return_freed_memory
+from gencner.system.memory import return_freed_memory
 
 _FLOAT16_STEP = 2**-24  # between its smallest values, where bfloat16 has finer ones
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gencner.cascade import Evidence, rescale
+from gencner.extraction.cascade import PairScores, rescale
 from gencner.generator.answers import Answer, Generated
 from gencner.store.manifest import Band
 from gencner.text.windows import split_windows
@@ -21,7 +21,7 @@ def naming(*named):
 
 
 def cascade(filtered, answers, band):
-    entities = Evidence(WINDOW, "x", filtered, answers=answers).by_cascade(TEXT, band)
+    entities = PairScores(WINDOW, "x", filtered, answers=answers).by_cascade(TEXT, band)
     return {entity.text: (pytest.approx(entity.score), entity.source) for entity in entities}
 
 
@@ -58,13 +58,13 @@ def test_an_unreadable_answer_leaves_the_filters_scores():
 
 
 def test_an_excerpt_does_not_cut_a_likely_mention():
-    pair = Evidence(WINDOW, "x", {(1, 5): 0.9, (6, 7): 0.6, (7, 11): 0.1})
+    pair = PairScores(WINDOW, "x", {(1, 5): 0.9, (6, 7): 0.6, (7, 11): 0.1})
     assert pair.unsure(band(context=(2, 1))) == [((1, 8), (6, 7))]
 
 
 @given(st.dictionaries(spans, st.floats(0.01, 1)))
 def test_a_wider_band_only_adds_excerpts_and_every_unsure_span_meets_one(filtered):
-    pair = Evidence(WINDOW, "x", filtered)
+    pair = PairScores(WINDOW, "x", filtered)
     narrow, wide = (pair.unsure(band(*edges, context=(2, 1))) for edges in [(0.4, 0.6), (0.1, 0.9)])
     assert set(narrow) <= set(wide)
     assert all(0 <= shown[0] <= focus[0] < focus[1] <= shown[1] <= 12 for shown, focus in wide)

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from gencner.store.disk import sha256
+from gencner.system.disk import sha256
 
 KEPT_ENTRIES = 8
 _DIGESTS = "digests"

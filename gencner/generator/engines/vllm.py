@@ -9,12 +9,12 @@ from typing import Any
 
 from transformers import AutoConfig
 
-from gencner import hardware
-from gencner.engines.interface import Adapter, Complete, Completion, Request
-from gencner.engines.sampling import sampling_options
 from gencner.entities import Precision
 from gencner.errors import EngineError
-from gencner.pretrained import Pretrained
+from gencner.generator.engines.interface import Adapter, Complete, Completion, Request
+from gencner.generator.engines.sampling import sampling_options
+from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
 
 MAX_SEQUENCE_TOKENS = 2048
 SPARE_SLOTS = 2  # for the adapters of a new version, while the old one still serves

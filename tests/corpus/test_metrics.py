@@ -1,7 +1,7 @@
 import pytest
 
 from gencner.corpus.documents import Mention
-from gencner.metrics import Counts, paired_bootstrap, score
+from gencner.corpus.metrics import Counts, paired_bootstrap, score
 
 
 def test_only_exact_offsets_and_labels_count():

@@ -14,8 +14,8 @@ from typing import Any
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from gencner.engines.interface import Adapter
 from gencner.generator.adapters import CONFIG, WEIGHTS
+from gencner.generator.engines.interface import Adapter
 
 NO_ADAPTER = Adapter("", Path(), rank=0)
 """The base model as it is, which needs no loading."""

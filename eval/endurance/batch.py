@@ -1,7 +1,7 @@
 """Endurance runs of `gencner extract`, through the command that users run.
 
-    python scripts/batch_endurance.py memory    resident memory along 100,000 documents
-    python scripts/batch_endurance.py kills     20 kills at random moments, against an undisturbed run
+    python eval/endurance/batch.py memory    resident memory along 100,000 documents
+    python eval/endurance/batch.py kills     20 kills at random moments, against an undisturbed run
 
 Each exits with status 1 if what it checks does not hold.
 """

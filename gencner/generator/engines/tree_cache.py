@@ -22,7 +22,7 @@ _MOST_PADDING = 3  # attention gives every tree of a pass as much room as the lo
 _NODES_PER_CPU_PASS = 768  # so that the activations stay in the processor's cache
 
 
-class Forest:
+class TreeKVCache:
     """The model must have been loaded with ATTENTION as its attention implementation.
 
     `before_pass` is told which tree each token of a forward pass is from.
@@ -81,7 +81,7 @@ class Forest:
 class _Step:
     """One forward pass: where each new node stands in the padded batch, and what it may attend to."""
 
-    def __init__(self, forest: Forest, grown: Sequence[int]) -> None:
+    def __init__(self, forest: TreeKVCache, grown: Sequence[int]) -> None:
         self._forest = forest
         sizes = np.array([len(forest.trees[row]) for row in grown])
         new = sizes - [len(forest.states[row]) for row in grown]

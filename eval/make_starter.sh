@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Learns the starter store from Few-NERD: person, location and organization, as three tasks in turn.
 # The amounts suit two or three hours on two CPU cores; with more time, give every task the whole files and more epochs.
-# Usage: scripts/make_starter.sh DATA STORE, where DATA holds train.txt and dev.txt.
+# Usage: eval/make_starter.sh DATA STORE, where DATA holds train.txt and dev.txt.
 set -euo pipefail
 data=$1 store=$2 few=$(mktemp)
 trap 'rm "$few"' EXIT

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from gencner.engines import check_engine_name, start_engine
-from gencner.engines.interface import Adapter, Engine
 from gencner.entities import PRECISIONS, Precision
 from gencner.errors import InputError, StoreError
 from gencner.generator.decoding import Generator
+from gencner.generator.engines import check_engine_name, start_engine
+from gencner.generator.engines.interface import Adapter, Engine
 from gencner.generator.prompts import Prompts
-from gencner.pretrained import Pretrained, locate
+from gencner.store.pretrained import Pretrained, locate
 from gencner.store.store import Store
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class _BaseModel:
     generator: Generator | None = None
 
 
-class Runtime:
+class LoadedModels:
     """`engine` is a name as for --engine, or an engine that is already running."""
 
     def __init__(self, store: Store, engine: str | Engine = "auto", precision: Precision = "auto") -> None:
@@ -40,18 +40,18 @@ class Runtime:
             raise InputError(f"Unknown precision {precision!r}. Use one of: {', '.join(PRECISIONS)}.")
         self.store = store
         self._engine, self._precision = engine, precision
-        self._models, self._filter_folder = manifest.models, manifest.filter
+        self._pinned, self._filter_folder = manifest.models, manifest.filter
         self._base = _BaseModel()
 
-    def for_version(self, store: Store) -> "Runtime":
-        """A runtime for another version of the store, on the same engine if its base model is the same."""
-        successor = Runtime(store, self._engine, self._precision)
-        if successor._models == self._models:
+    def for_version(self, store: Store) -> "LoadedModels":
+        """The models of another version of the store, on the same engine if its base model is the same."""
+        successor = LoadedModels(store, self._engine, self._precision)
+        if successor._pinned == self._pinned:
             successor._base = self._base
         return successor
 
-    def release(self, *others: "Runtime") -> None:
-        """Free what this runtime holds on the engine and none of the `others` needs."""
+    def release(self, *others: "LoadedModels") -> None:
+        """Free what these models hold on the engine and none of the `others` needs."""
         if not self._base.generator:
             return
         engine = self._base.generator.engine
@@ -68,9 +68,9 @@ class Runtime:
     def filter(self) -> "SpanFilter":
         from gencner.spanfilter.loading import load_filter
 
-        encoder = locate(self._models.encoder, self.store.root)
+        encoder = locate(self._pinned.encoder, self.store.root)
         tasks = {task.name: task.labels for task in self.store.manifest.tasks}
-        identity = ascii((self._models.encoder.revision, self._filter_folder.files))
+        identity = ascii((self._pinned.encoder.revision, self._filter_folder.files))
         return load_filter(
             encoder, self.store.verified(self._filter_folder), tasks, identity, self._precision
         )
@@ -101,13 +101,13 @@ class Runtime:
             engine = self._engine
             if isinstance(engine, str):
                 engine = start_engine(
-                    engine, self._base_model, adapters, self._models.load_in_4bit, self._precision
+                    engine, self._base_model, adapters, self._pinned.load_in_4bit, self._precision
                 )
-            prompts = Prompts(self._base_model.load(AutoTokenizer), self._models.template)
+            prompts = Prompts(self._base_model.load(AutoTokenizer), self._pinned.template)
             self._base.generator = Generator(engine, prompts)
         self._base.generator.engine.load(adapters)
         return self._base.generator
 
     @cached_property
     def _base_model(self) -> Pretrained:
-        return locate(self._models.base_model, self.store.root)
+        return locate(self._pinned.base_model, self.store.root)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Learns `person` from 100 Few-NERD sentences that all name one, plus EXTRA that name nobody. Then scores
 # it on 300 ordinary dev sentences, and counts what it finds in those of them that name nobody.
-# Usage: scripts/measure_no_empty_sentences.sh DATA EXTRA [options of learn]
+# Usage: eval/measure_no_empty_sentences.sh DATA EXTRA [options of learn]
 set -euo pipefail
 data=$1 extra=$2 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT

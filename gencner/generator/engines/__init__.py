@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from gencner import hardware
-from gencner.engines.interface import Adapter, Engine
 from gencner.entities import Precision
 from gencner.errors import InputError
-from gencner.pretrained import Pretrained
+from gencner.generator.engines.interface import Adapter, Engine
+from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
 
 
 def check_engine_name(name: str) -> None:
@@ -23,13 +23,13 @@ def start_engine(
     if name == "auto":
         name = "vllm" if hardware.has_gpu() and find_spec("vllm") else "local"
     if name == "local":
-        from gencner.engines.local import LocalEngine
+        from gencner.generator.engines.local import LocalEngine
 
         return LocalEngine(base_model, load_in_4bit=load_in_4bit, precision=precision)
     if name == "vllm":
-        from gencner.engines.vllm import VllmEngine
+        from gencner.generator.engines.vllm import VllmEngine
 
         return VllmEngine(base_model, adapters, load_in_4bit=load_in_4bit, precision=precision)
-    from gencner.engines.remote import RemoteEngine
+    from gencner.generator.engines.remote import RemoteEngine
 
     return RemoteEngine(name, base_model)

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gencner.cascade import Evidence, band_within, shifted
 from gencner.entities import DEFAULT_THRESHOLD, MODES, Entity, Mode, Result
 from gencner.errors import InputError
-from gencner.excerpts import Excerpt, within
+from gencner.extraction.cascade import PairScores, band_within, shifted
+from gencner.extraction.excerpts import Excerpt, within
+from gencner.extraction.models import LoadedModels
+from gencner.extraction.overlaps import drop_refined, flatten, in_reading_order
 from gencner.generator.decoding import Question
-from gencner.overlaps import drop_refined, flatten, in_reading_order
-from gencner.runtime import Runtime
 from gencner.text.windows import Span, Window, split_windows
 
 BATCH_WINDOWS = 512
@@ -37,19 +37,19 @@ class Options:
 class Pipeline:
     """One version of a store at work. Threads may share `run` and `gather`, where they take turns."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(self, models: LoadedModels) -> None:
+        self.models = models
         self._turn = threading.Lock()
-        self.manifest = runtime.store.manifest
+        self.manifest = models.store.manifest
         self._tasks = {label: task for task in self.manifest.tasks for label in task.labels}
         self._refines = self.manifest.refines
 
     def warm(self, mode: Mode) -> None:
         """Load and check the models that the mode needs."""
         if mode != "generate":
-            _ = self.runtime.filter
+            _ = self.models.filter
         if mode != "fast":
-            _ = self.runtime.generator
+            _ = self.models.generator
 
     def run(self, texts: Iterable[str], options: Options) -> Iterator[Result]:
         """Results in order. It reads ahead by about BATCH_WINDOWS windows."""
@@ -63,17 +63,17 @@ class Pipeline:
             for text, own in batch:
                 yield self.conclude(text, [pair for _ in own for pair in next(gathered)], options)
 
-    def gather(self, windows: Sequence[tuple[Window, Options]]) -> list[list[Evidence]]:
+    def gather(self, windows: Sequence[tuple[Window, Options]]) -> list[list[PairScores]]:
         """Run the models. For each window, the evidence on each label that its options select."""
         with self._turn:
             gathered = self.screen(windows)
             self.ask([pair for pairs in gathered for pair in pairs])
         return gathered
 
-    def screen(self, windows: Sequence[tuple[Window, Options]]) -> list[list[Evidence]]:
+    def screen(self, windows: Sequence[tuple[Window, Options]]) -> list[list[PairScores]]:
         """The first half of `gather`: the filter has run, and the excerpts to ask about are chosen."""
         gathered = [
-            [Evidence(window, label) for label in self.manifest.select(options.labels)]
+            [PairScores(window, label) for label in self.manifest.select(options.labels)]
             for window, options in windows
         ]
         work = [(pairs, options) for pairs, (_, options) in zip(gathered, windows, strict=True)]
@@ -83,22 +83,22 @@ class Pipeline:
                 pair.excerpts = self._excerpts(pair, options)
         return gathered
 
-    def apply_filter(self, by_window: Sequence[Sequence[Evidence]]) -> None:
+    def apply_filter(self, by_window: Sequence[Sequence[PairScores]]) -> None:
         if by_window:
-            scored = self.runtime.filter([pairs[0].window.forms for pairs in by_window])
+            scored = self.models.filter([pairs[0].window.forms for pairs in by_window])
             for pairs, by_label in zip(by_window, scored, strict=True):
                 for pair in pairs:
                     offset = self._tasks[pair.label].offsets.get(pair.label, 0)
                     pair.filtered = shifted(by_label[pair.label], offset)
 
-    def ask(self, pairs: Sequence[Evidence]) -> None:
+    def ask(self, pairs: Sequence[PairScores]) -> None:
         asks = [(pair, shown) for pair in pairs for shown in sorted({e.shown for e in pair.excerpts})]
         if asks:
-            answers = self.runtime.generator([self._question(pair, shown) for pair, shown in asks])
+            answers = self.models.generator([self._question(pair, shown) for pair, shown in asks])
             for (pair, shown), answer in zip(asks, answers, strict=True):
                 pair.answers[shown] = answer
 
-    def conclude(self, text: str, evidence: Sequence[Evidence], options: Options) -> Result:
+    def conclude(self, text: str, evidence: Sequence[PairScores], options: Options) -> Result:
         """A text's result, from the evidence on all of its windows."""
         candidates = (entity for pair in evidence for entity in self._candidates(text, pair, options))
         # Most candidates are far too weak to be reported or to refine another, and a long text has millions.
@@ -120,7 +120,7 @@ class Pipeline:
         kept = in_reading_order(entities if options.nested else flatten(entities))
         return Result(text, kept, warnings, complete)
 
-    def _excerpts(self, pair: Evidence, options: Options) -> list[Excerpt]:
+    def _excerpts(self, pair: PairScores, options: Options) -> list[Excerpt]:
         match options.mode:
             case "fast":
                 return []
@@ -129,11 +129,11 @@ class Pipeline:
             case "cascade":
                 return pair.unsure(band_within(self._tasks[pair.label].calibration, options.budget))
 
-    def _question(self, pair: Evidence, shown: Span) -> Question:
-        adapter = self.runtime.adapters[self._tasks[pair.label].name]
+    def _question(self, pair: PairScores, shown: Span) -> Question:
+        adapter = self.models.adapters[self._tasks[pair.label].name]
         return Question(adapter, pair.window.forms[slice(*shown)], pair.label, within(shown, pair.filtered))
 
-    def _candidates(self, text: str, pair: Evidence, options: Options) -> list[Entity]:
+    def _candidates(self, text: str, pair: PairScores, options: Options) -> list[Entity]:
         calibration = self._tasks[pair.label].calibration
         match options.mode:
             case "fast":

@@ -1,0 +1,1 @@
+"""From text to entities. `pipeline.py` shows the whole way."""

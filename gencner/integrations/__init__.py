@@ -1,0 +1,1 @@
+"""Ways into gencner from other libraries."""

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of entities: files, the cache, hardware and memory."""

@@ -9,6 +9,10 @@ class InputError(GencnerError):
     """A file, a text or an option cannot be used as given."""
 
 
+class MissingExtraError(GencnerError):
+    """A file needs an optional library that is not installed."""
+
+
 class StoreError(GencnerError):
     """A store is damaged, does not fit its models, or cannot take the change."""
 

@@ -10,18 +10,13 @@ from gencner.batch.records import Record
 from gencner.corpus.problems import excerpt
 from gencner.errors import InputError
 from gencner.system.files import bounded_lines
+from gencner.system.tables import Line, column_of
 
 MAX_DOCUMENT_CHARS = 5_000_000
-
-Line = tuple[int, str]
 
 # Streams keep each byte that they cannot decode as one of these, so that it spoils one record only.
 # A zero after every other byte is UTF-16. Other zeros are padding, as fixed-width exports leave.
 _NOT_TEXT = regex.compile(r"[\udc80-\udcff]|(?<=\0[^\0])\0")
-
-
-def same_name(found: str, wanted: str) -> bool:
-    return found.strip().casefold() == wanted.strip().casefold()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +28,13 @@ class Layout:
     text_column: str = "text"
     id_column: str | None = None
 
+    @property
+    def wanted(self) -> list[list[str]]:
+        return [[self.text_column], [self.id_column or "id"]]
+
     def columns(self, names: Sequence[str]) -> tuple[int, int | None]:
         """The positions of the text and the id."""
-        text, id = self._position(names, self.text_column), self._position(names, self.id_column or "id")
+        text, id = (column_of(names, wanted, self.source) for wanted in self.wanted)
         if text is None:
             raise self.no_column(self.text_column, names, "--text-column")
         if id is None and self.id_column:
@@ -84,15 +83,6 @@ class Layout:
             if number == 1 and "\0" in line and (fault := self.undecodable(line)):
                 raise InputError(f"{self.source} is {fault}")  # UTF-16 or binary: no line will be usable
             yield number, line
-
-    def _position(self, names: Sequence[str], wanted: str) -> int | None:
-        matches = [position for position, name in enumerate(names) if name == wanted]
-        matches = matches or [position for position, name in enumerate(names) if same_name(name, wanted)]
-        if len(matches) > 1:
-            raise InputError(
-                f"{self.source} has {len(matches)} columns named {wanted!r}. Rename all but one."
-            )
-        return matches[0] if matches else None
 
     def _id(self, id: object, line: int | None) -> str | int:
         if id is None or id == "":

@@ -13,7 +13,7 @@ from gencner.batch.fields import Layout
 from gencner.batch.formats import INPUT_ENDINGS, InputFormat, input_format_of
 from gencner.batch.readers import read_jsonl, read_lines, read_parquet, read_text, read_unnamed
 from gencner.batch.records import Record
-from gencner.batch.tables import read_table
+from gencner.batch.tables import read_csv
 from gencner.errors import InputError
 from gencner.system.files import as_text, codec_for, ending, open_text
 
@@ -24,8 +24,8 @@ _READERS: dict[InputFormat | None, Callable[[TextIO, Layout], Iterator[Record]]]
     "text": read_text,
     "lines": read_lines,
     "jsonl": read_jsonl,
-    "csv": partial(read_table, separator=","),
-    "tsv": partial(read_table, separator="\t"),
+    "csv": partial(read_csv, separator=","),
+    "tsv": partial(read_csv, separator="\t"),
 }
 
 

@@ -9,13 +9,14 @@ from typing import Any, TextIO
 
 import regex
 
-from gencner.batch.fields import MAX_DOCUMENT_CHARS, Layout, Line, same_name
+from gencner.batch.fields import MAX_DOCUMENT_CHARS, Layout
 from gencner.batch.records import BATCH_RECORDS, Record
 from gencner.corpus.jsonfiles import Record as JsonRecord
 from gencner.corpus.jsonfiles import read_json
 from gencner.corpus.problems import excerpt
 from gencner.errors import InputError
 from gencner.system.files import MAX_LINE_CHARS, JsonError, parse_json
+from gencner.system.tables import Line, same_name
 
 OPENING_LINES = 4
 PROBED_LINES = 20

@@ -4,14 +4,16 @@ import codecs
 import gzip
 import io
 import json
+import warnings
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
-from gencner.errors import InputError
+from gencner.errors import InputError, MissingExtraError
 
 MAX_LINE_CHARS = 20_000_000
 MAX_NESTING = 64
@@ -44,16 +46,46 @@ def require_readable_ending(path: Path) -> None:
         raise InputError(f"{path}: of compressed files, only .gz can be read. Unpack it first.")
 
 
-@contextmanager
-def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> Iterator[TextIO]:
+def open_bytes(path: Path) -> BinaryIO:
     """Open a file, through gzip if it ends in .gz."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        file = opener(path, "rb")
+        return cast(BinaryIO, opener(path, "rb"))
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
-    with file, as_text(file, str(path), encoding, errors) as stream:
+
+
+@contextmanager
+def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> Iterator[TextIO]:
+    with open_bytes(path) as file, as_text(file, str(path), encoding, errors) as stream:
         yield stream
+
+
+@contextmanager
+def parsing(source: str, kind: str) -> Iterator[None]:
+    """Around a library of the `documents` extra, from its import on, so that any failure is a message."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and the like, which are not read
+            yield
+    except InputError:
+        raise
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"Reading {source} needs the documents extra. Install it with `pip install 'gencner[documents]'`."
+        ) from error
+    except Exception as error:  # each library fails on a damaged file in many ways
+        raise InputError(
+            f"{source} is not a readable {kind} ({str(error) or type(error).__name__}). "
+            "If it has a password, remove that. Otherwise open it and save it again."
+        ) from error
+
+
+def check_unpacked_size(file: BinaryIO, source: str, max_bytes: int) -> None:
+    """An Office file is a ZIP archive, which states its sizes. Pictures do not count, as they stay packed."""
+    with zipfile.ZipFile(file) as archive:
+        size = sum(member.file_size for member in archive.infolist() if "/media/" not in member.filename)
+    if size > max_bytes:
+        raise InputError(f"{source} expands to {size:,} bytes, and the limit is {max_bytes:,}. Split it up.")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from gencner.corpus.labels import normal_label
 from gencner.entities import Mode, Precision
 
 ReadStore = Annotated[
@@ -48,4 +49,6 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def split_labels(labels: str | None) -> list[str] | None:
-    return None if labels is None else [label.strip() for label in labels.split(",") if label.strip()]
+    if labels is None:
+        return None
+    return [normal_label(label.strip()) for label in labels.split(",") if label.strip()]

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import keep_labels
+from gencner.corpus.labels import label_fault, normal_label
 from gencner.corpus.offsets import OFF_BY_ONE, word_around
 from gencner.corpus.problems import Problem, Severity, excerpt
 from gencner.corpus.reading import Corpus
@@ -36,6 +37,7 @@ def check(
     corpus: Corpus, *, labels: Collection[str] | None = None, dev: Corpus | None = None
 ) -> list[Corpus]:
     """The corpus, and then dev if there is one, each with all of its problems."""
+    labels = None if labels is None else [normal_label(label) for label in labels]
     checked = [_with_problems(corpus, labels, [*_label_problems(corpus, labels)], is_for_training=True)]
     if dev is not None:
         learned = [label for label in corpus.labels if labels is None or label in labels]
@@ -79,11 +81,8 @@ def _label_problems(corpus: Corpus, labels: Collection[str] | None) -> Iterator[
             message = f"it has no label {excerpt(label)}. {_what_there_is(label, counts)}"
             yield Problem("error", "unknown label", None, message)
     for label in counts if labels is None else labels:
-        if not label.isprintable() or "," in label:
-            message = (
-                f"the label {excerpt(label)} holds a comma or an invisible character. Rename it with --map."
-            )
-            yield Problem("warning" if label.isprintable() else "error", "label name", None, message)
+        if fault := label_fault(label):
+            yield Problem("error", "label name", None, f"{fault} Rename it in the file, or with --map and *.")
     yield from _case_problems(counts, labels)
     if rare := [
         name for name in counts if counts[name] < MIN_MENTIONS and (labels is None or name in labels)

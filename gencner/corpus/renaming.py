@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
+from gencner.corpus.labels import normal_label
 from gencner.errors import InputError
 
 DROPPED = "O"
@@ -15,7 +16,7 @@ class LabelMap:
     def __init__(self, rules: str | Mapping[str, str] | None) -> None:
         pairs = _parse(rules) if isinstance(rules, str) else list((rules or {}).items())
         self._rules: dict[str, str] = {}
-        for old, new in pairs:
+        for old, new in (map(normal_label, pair) for pair in pairs):
             if not old or not new or "=" in new or "*" in new:
                 raise InputError(
                     f"Cannot read the --map rule for {old or new!r}. Write OLD=NEW, with * only in OLD, "
@@ -25,12 +26,13 @@ class LabelMap:
                 raise InputError(f"--map renames {old!r} to both {self._rules[old]!r} and {new!r}. Keep one.")
 
     def rename(self, label: str) -> str:
+        label = normal_label(label)
         if label in self._rules:
             return self._rules[label]
         return next((new for old, new in self._rules.items() if _fits(label, old)), label)
 
     def unused(self, labels: Collection[str]) -> list[str]:
-        return [old for old in self._rules if not any(_fits(label, old) for label in labels)]
+        return [old for old in self._rules if not any(_fits(normal_label(x), old) for x in labels)]
 
 
 def _parse(rules: str) -> list[tuple[str, str]]:

@@ -40,11 +40,29 @@ def test_a_sound_file_has_no_warnings(read):
         (record("Ann left at 0."), "has other mentions at line 1"),
         (record("Oslo won.", ("Oslo", "LOC")), "too few mentions to learn 'LOC' (1)"),
         (record("Bo left.", ("Bo", "Per")), "--map 'Per=PER'"),
-        (record("Bo left.", ("Bo", "a,b")), "holds a comma"),
     ],
 )
 def test_warnings_name_the_mend(read, extra, warning):
     assert any(warning in line for line in require_sound(read([*SOUND, extra])))
+
+
+@pytest.mark.parametrize(
+    ("label", "fault"), [("a,b", "comma"), ("x" * 65, "longer than 64"), ("a\u200bb", "invisible")]
+)
+def test_a_label_that_no_task_can_have_is_an_error(read, label, fault):
+    records = [*SOUND, record("Bo left.", ("Bo", label))]
+    with pytest.raises(InputError, match=fault):
+        require_sound(read(records))
+    assert require_sound(read(records), labels=["PER"]) == []
+    assert require_sound(read(records, label_map=f"{label[0]}*=PER")) == []
+
+
+def test_composed_and_decomposed_accents_spell_one_label(read):
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    records = [record("Bo left.", ("Bo", composed)), record("Al left.", ("Al", decomposed))]
+    assert read(records).labels == {composed: 2}
+    assert read(records, label_map=f"{decomposed}=inn").labels == {"inn": 2}
+    assert "too few mentions" in require_sound(read(records), labels=[decomposed])[-1]
 
 
 def test_mention_free_sentences_are_looked_for_inside_documents_and_among_the_kept_labels(read):

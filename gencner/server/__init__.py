@@ -1,5 +1,5 @@
 """The HTTP service.
 
-All of its state lives on the event loop. Models run on one other thread, and a new version of the
-store is read on a third, so health checks answer whatever the load.
+All of its state lives on the event loop. The models, the splitting of texts and the reading of a new
+version of the store each run on another thread, so health checks answer whatever the load.
 """

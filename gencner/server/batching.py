@@ -24,6 +24,7 @@ class Job:
 
     pipeline: Pipeline
     options: Options
+    small: bool
     unread: deque[Window]
     done: asyncio.Future[Refusal | None]
     evidence: list[list[PairScores]] = field(default_factory=list)
@@ -33,6 +34,9 @@ class Job:
         self.evidence.append(pairs)
         if any(pair.excerpts for pair in pairs):
             self.unasked.append(pairs)
+
+
+Batch = list[tuple[Job, Item]]
 
 
 @dataclass(slots=True)
@@ -52,7 +56,7 @@ class Pace:
 
 def take_in_turns(
     lines: Iterable[tuple[Job, deque[Item]]], words_of: Callable[[Item], int], max_words: int
-) -> list[tuple[Job, Item]]:
+) -> Batch[Item]:
     """An item from each job's line in turn, until the batch is full."""
     batch, words = [], 0
     waiting = deque(lines)

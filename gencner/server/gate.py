@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gencner.server.errors import Refusal, unexpected
-from gencner.server.limits import UPLOAD_SECONDS, Limits, check_shape
+from gencner.server.limits import UPLOAD_SECONDS, Limits
 from gencner.server.responses import refuse
 from gencner.server.service import Service
 
@@ -47,16 +47,17 @@ class Gate:
         if request.scope["path"] not in HEALTH_ROUTES and not has_key(
             request.headers, self._settings.api_key
         ):
+            # Given the Basic challenge, a browser would open its login box at each of the page's polls.
+            scheme = "Bearer" if "x-requested-with" in request.headers else "Basic"
             raise Refusal(
                 HTTPStatus.UNAUTHORIZED,
                 "This server needs its API key, as `Authorization: Bearer KEY`. "
                 "In a browser, give the key as the password, with any user name.",
-                {"WWW-Authenticate": 'Basic realm="gencner", charset="UTF-8"'},
+                {"WWW-Authenticate": f'{scheme} realm="gencner", charset="UTF-8"'},
             )
         if request.method != "POST":
             return request.receive
         body = await _read_body(request, self._settings.limits)
-        check_shape(body)
         unsent: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:

@@ -3,8 +3,11 @@
 import asyncio
 import ipaddress
 import logging
+import os
 import signal
 import socket
+import threading
+import time
 from types import FrameType
 
 import uvicorn
@@ -17,10 +20,11 @@ from gencner.server.service import Service, Settings
 
 # Longer than a proxy's usual 60, so that the proxy closes first and never sends on a closing connection.
 KEEP_ALIVE_SECONDS = 75
+EXIT_SECONDS = 3
 
 
 class Server(uvicorn.Server):
-    """On a signal, uvicorn stops listening and waits for the requests that it has accepted."""
+    """On a signal, uvicorn stops listening and waits for the accepted requests, for the grace period."""
 
     def __init__(self, service: Service) -> None:
         config = uvicorn.Config(
@@ -52,12 +56,15 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn's `force_exit` would not do: from Python 3.12 on, it waits for open connections too."""
+        grace = self.service.settings.limits.grace_seconds
+        deadline = time.monotonic() + grace
         if not self._dropping:
-            log.info("Finishing the accepted requests. Ctrl-C drops them.")
+            log.info("Finishing the accepted requests, for up to %g seconds. Ctrl-C drops them.", grace)
         closing = asyncio.create_task(super().shutdown(sockets))
         while not closing.done():
-            if self._dropping:
+            if self._dropping or time.monotonic() > deadline:
                 for connection in list(self.server_state.connections):
+                    log.warning("Dropping a connection whose answer has not been delivered.")
                     connection.transport.abort()
             await asyncio.wait([closing], timeout=0.1)
         closing.result()
@@ -67,22 +74,28 @@ class Server(uvicorn.Server):
         self.service.draining = self.should_exit = True
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
+def serve(settings: Settings, host: str, port: int, *, allow_no_key: bool = False) -> None:
     check_engine_name(settings.engine)
     _start_log()
-    with listen(host, port) as listener:
-        address, port = listener.getsockname()[:2]
-        warn_if_open(address, settings.api_key)
+    beyond_loopback = allow_no_key or bool(settings.api_key)
+    with listen(host, port, beyond_loopback=beyond_loopback) as listener, asyncio.Runner() as runner:
+        port = listener.getsockname()[1]
         log.info("Listening on http://%s:%d. Loading the models.", f"[{host}]" if ":" in host else host, port)
-        asyncio.run(Server(Service(settings)).serve_on(listener))
+        runner.run(Server(Service(settings)).serve_on(listener))
+        _exit_in(EXIT_SECONDS)
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, *, beyond_loopback: bool = False) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except (OSError, TypeError) as error:
+        *_, address = socket.getaddrinfo(host or None, port, family, flags=socket.AI_PASSIVE)[0]
+        if not (beyond_loopback or ipaddress.ip_address(address[0]).is_loopback):
+            raise InputError(
+                f"On {address[0]}, anyone who reaches the port could use the server, since it has no API "
+                "key. Set GENCNER_API_KEY, or add --allow-no-key if something else guards the port."
+            )
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise InputError(
             f"Cannot listen on {host}, port {port}: {cause}. Try another --host or --port."
@@ -92,12 +105,11 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def warn_if_open(address: str, api_key: str | None) -> None:
-    if not api_key and not ipaddress.ip_address(address).is_loopback:
-        log.warning(
-            "Listening beyond this machine with no API key: anyone who reaches the port can use the "
-            "service. Set GENCNER_API_KEY."
-        )
+def _exit_in(seconds: float) -> None:
+    """Python waits for its threads at exit, and one may be deep in a download or a batch nobody wants."""
+    timer = threading.Timer(seconds, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 def _start_log() -> None:

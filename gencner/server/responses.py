@@ -45,9 +45,7 @@ def _as_refusal(error: Exception) -> Refusal:
             causes = "; ".join(_describe(cause) for cause in error.errors()[:MAX_CAUSES])
             return Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, f"{causes}. /openapi.json describes the body.")
         case HTTPException(status_code=HTTPStatus.BAD_REQUEST):  # FastAPI's word for JSON that Python refuses
-            return Refusal(
-                HTTPStatus.UNPROCESSABLE_ENTITY, "The JSON holds a number with thousands of digits."
-            )
+            return Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, _why_unparsed(error.__cause__))
         case HTTPException():
             message = f"{error.detail}. /openapi.json lists the routes."
             return Refusal(HTTPStatus(error.status_code), message, error.headers)
@@ -55,9 +53,22 @@ def _as_refusal(error: Exception) -> Refusal:
             return Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, str(error))
 
 
+def _why_unparsed(cause: BaseException | None) -> str:
+    match cause:
+        case RecursionError():
+            return "The JSON is nested too deeply. Send the texts as a flat list."
+        case UnicodeDecodeError():
+            return f"The body is not UTF-8, from byte {cause.start}. Encode it so."
+        case _:
+            return "The JSON holds a number with thousands of digits."
+
+
 def _describe(cause: dict[str, Any]) -> str:
     _, *path = cause["loc"]
     if cause["type"] == "json_invalid":
         fault = cause["ctx"]["error"].removesuffix(" at").removesuffix(" starting")
         return f"The body is not valid JSON, at character {path[0]}: {fault}"
-    return f"{'.'.join(map(str, path)) or 'body'}: {cause['msg']}"
+    field = ".".join(map(str, path)) or "body"
+    if cause["type"] == "too_long":
+        return f"{field}: over the limit of {cause['ctx']['max_length']:,} items. Send several requests"
+    return f"{field}: {cause['msg']}"

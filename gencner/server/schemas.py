@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from gencner.entities import DEFAULT_THRESHOLD, Mode, Source
 from gencner.server.limits import MAX_TEXTS
@@ -14,6 +14,7 @@ StoreVersion = Annotated[int, Field(description="The version of the store.")]
 Offset = Annotated[int, Field(description="In Unicode code points of the text as sent; `end` is exclusive.")]
 
 _TEXT = "Ada flew to Oslo."
+_MAX_FIELDS = 100
 
 
 def _example(example: JsonValue) -> ConfigDict:
@@ -31,6 +32,14 @@ class ExtractRequest(BaseModel, strict=True, extra="forbid"):
     threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0, le=1, description="The least score to report.")
     nested: bool = Field(default=False, description="Keep entities that overlap.")
     explain: bool = Field(default=False, description="Add `source` to each entity.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_many_fields(cls, body: object) -> object:
+        """Each unknown field would become an error of its own, and other requests would wait for that."""
+        if isinstance(body, dict) and len(body) > _MAX_FIELDS:
+            raise ValueError(f"it has {len(body):,} fields. Send the texts as a list under `texts`")
+        return body
 
 
 class Entity(BaseModel):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,11 +15,12 @@ from gencner.entities import Mode, Precision, Result
 from gencner.extraction.cascade import PairScores
 from gencner.extraction.pipeline import Options, Pipeline
 from gencner.server.errors import Refusal, engine_down
-from gencner.server.limits import Limits
+from gencner.server.limits import SMALL_REQUEST_CHARS, Limits
 from gencner.server.metrics import Metrics
 from gencner.server.scheduler import Scheduler
 from gencner.server.schemas import Health, Part, Status
-from gencner.server.versions import ModelThread, Version, Versions
+from gencner.server.threads import Outcome, Worker
+from gencner.server.versions import Version, Versions
 from gencner.server.watcher import Watcher
 from gencner.text.windows import split_windows
 
@@ -42,7 +43,9 @@ class Service:
         self.settings = settings
         self.metrics = Metrics()
         self.draining = False
-        self._models = ModelThread()
+        # An engine takes one caller at a time, and vLLM binds itself to the thread that starts it.
+        self._models = Worker("models")
+        self._small_texts, self._large_texts = Worker("small-texts"), Worker("large-texts")
         self._versions = Versions(settings.engine, settings.precision, settings.mode, self._models)
         self._watcher = Watcher(settings.store, self._versions, remote_engine="://" in settings.engine)
         self._scheduler = Scheduler(self._models, self.metrics, self._engine_is_down)
@@ -67,7 +70,8 @@ class Service:
         finally:
             for task in tasks:
                 task.cancel()
-            self._models.close()
+            for worker in (self._models, self._small_texts, self._large_texts):
+                worker.close()
 
     async def extract(self, texts: Sequence[str], options: Options) -> tuple[int, list[Result]]:
         """The version that served the texts, and their results. Cancelling it stops the work."""
@@ -75,12 +79,16 @@ class Service:
         self._check(options, version)
         if version.pipeline is None:
             return version.manifest.version, [Result(text, warnings=[NO_TASKS]) for text in texts]
-        with self._place_in_queue(version, sum(map(len, texts))):
-            by_text = await asyncio.to_thread(lambda: [split_windows(text) for text in texts])
+        chars = sum(map(len, texts))
+        small = chars <= SMALL_REQUEST_CHARS
+        with self._place_in_queue(version, chars):
+            by_text = await self._for_each([partial(split_windows, text) for text in texts], small=small)
             windows = [window for own in by_text for window in own]
-            gathered = iter(await self._scheduler.gather(version.pipeline, windows, options))
+            gathered = iter(await self._scheduler.gather(version.pipeline, windows, options, small=small))
             evidence = [[pair for pairs in islice(gathered, len(own)) for pair in pairs] for own in by_text]
-            results = await asyncio.to_thread(self._conclude, version.pipeline, texts, evidence, options)
+            conclude = partial(self._conclude, version.pipeline, options)
+            steps = [partial(conclude, text, own) for text, own in zip(texts, evidence, strict=True)]
+            results = await self._for_each(steps, small=small)
         return version.manifest.version, results
 
     def health(self) -> Health:
@@ -122,16 +130,21 @@ class Service:
             self._queued_chars -= chars
             version.requests -= 1
 
+    async def _for_each(self, steps: Sequence[Callable[[], Outcome]], *, small: bool) -> list[Outcome]:
+        """A large request goes a text at a time, so its work ends with the text at which its client left."""
+        if small:
+            return await self._small_texts.run(lambda: [step() for step in steps])
+        return [await self._large_texts.run(step) for step in steps]
+
     def _conclude(
-        self, pipeline: Pipeline, texts: Sequence[str], evidence: Sequence[list[PairScores]], options: Options
-    ) -> list[Result]:
-        results = [pipeline.conclude(text, own, options) for text, own in zip(texts, evidence, strict=True)]
-        asked = sum(bool(pair.answers) for own in evidence for pair in own)
-        self.metrics.pairs.labels(options.mode).inc(sum(map(len, evidence)))
-        self.metrics.asked_pairs.labels(options.mode).inc(asked)
-        for label, count in Counter(e.label for result in results for e in result.entities).items():
+        self, pipeline: Pipeline, options: Options, text: str, evidence: list[PairScores]
+    ) -> Result:
+        result = pipeline.conclude(text, evidence, options)
+        self.metrics.pairs.labels(options.mode).inc(len(evidence))
+        self.metrics.asked_pairs.labels(options.mode).inc(sum(bool(pair.answers) for pair in evidence))
+        for label, count in Counter(entity.label for entity in result.entities).items():
             self.metrics.entities.labels(label).inc(count)
-        return results
+        return result
 
     async def _engine_is_down(self) -> bool:
         if "engine" not in self._watcher.problems:

@@ -2,35 +2,18 @@
 
 import asyncio
 import gc
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 from gencner.entities import MODES, Mode, Precision
 from gencner.extraction.models import LoadedModels
 from gencner.extraction.pipeline import Options, Pipeline
+from gencner.server.threads import Worker
 from gencner.store.manifest import Manifest
 from gencner.store.store import Store
 from gencner.system.memory import return_freed_memory
 from gencner.text.windows import split_windows
 
 _WARM_UP_TEXT = "Ada Lovelace left London."
-
-Outcome = TypeVar("Outcome")
-
-
-class ModelThread:
-    """An engine takes one caller at a time, and vLLM binds itself to the thread that starts it."""
-
-    def __init__(self) -> None:
-        self._executor = ThreadPoolExecutor(1, thread_name_prefix="models")
-
-    async def run(self, function: Callable[..., Outcome], *arguments: object) -> Outcome:
-        return await asyncio.get_running_loop().run_in_executor(self._executor, function, *arguments)
-
-    def close(self) -> None:
-        self._executor.shutdown(wait=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -48,7 +31,7 @@ class Versions:
     One coroutine at a time may switch or free.
     """
 
-    def __init__(self, engine: str, precision: Precision, mode: Mode, models: ModelThread) -> None:
+    def __init__(self, engine: str, precision: Precision, mode: Mode, models: Worker) -> None:
         self.current: Version | None = None
         self.modes: tuple[Mode, ...] = ("fast",) if mode == "fast" else MODES
         self._engine, self._precision, self._models = engine, precision, models

@@ -15,6 +15,7 @@ import pytest
 from gencner.errors import InputError, StoreError
 from gencner.generator.adapters import WEIGHTS
 from gencner.server import process
+from gencner.server.limits import Limits
 from gencner.server.service import Settings
 from gencner.store.store import Store
 from support.serving import eventually
@@ -90,10 +91,48 @@ def test_a_port_in_use_is_explained():
         process.listen("127.0.0.1", taken.getsockname()[1])
 
 
+@pytest.mark.usefixtures("_log_to_pytest")
 @pytest.mark.parametrize(
-    ("address", "key", "warns"),
-    [("127.0.0.1", None, False), ("::1", None, False), ("0.0.0.0", None, True), ("::", "sesame", False)],
+    ("host", "key", "allow_no_key", "listens"),
+    [
+        ("127.0.0.1", None, False, True),
+        ("localhost", None, False, True),
+        ("0.0.0.0", None, False, False),
+        ("0", None, False, False),
+        ("", None, False, False),
+        ("::", None, False, False),
+        ("0.0.0.0", "sesame", False, True),
+        ("0.0.0.0", None, True, True),
+    ],
 )
-def test_an_open_address_with_no_key_is_warned_about(address, key, warns, caplog):
-    process.warn_if_open(address, key)
-    assert ("GENCNER_API_KEY" in caplog.text) == warns
+def test_an_open_address_needs_a_key_or_the_option(host, key, allow_no_key, listens, tmp_path):
+    with (
+        mock.patch("socket.create_server", side_effect=OSError(0, "reached the socket")),
+        pytest.raises(InputError, match="reached the socket" if listens else "KEY, or add --allow-no-key"),
+    ):
+        process.serve(Settings(tmp_path, api_key=key), host, 0, allow_no_key=allow_no_key)
+
+
+def test_a_client_that_never_reads_is_dropped_after_the_grace_period(serve, monkeypatch):
+    server = serve(limits=Limits(grace_seconds=0.1))
+    monkeypatch.setattr("gencner.server.app.generate_latest", lambda _: bytes(20_000_000))
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=60) as connection:
+        connection.sendall(b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        server.server.handle_exit(signal.SIGTERM, None)
+        assert server.ended.exception(60) is None
+
+
+def test_a_load_that_hangs_does_not_hold_up_the_exit(tiny_store):
+    script = f"""
+import os, signal, threading
+from gencner.server import process, service, versions
+
+def hang(*_):
+    os.kill(os.getpid(), signal.SIGTERM)
+    threading.Event().wait()
+
+versions.Versions._read, process.EXIT_SECONDS = hang, 0
+process.serve(service.Settings({str(tiny_store)!r}), "127.0.0.1", 0)
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0

@@ -4,17 +4,20 @@ import gc
 import json
 import socket
 import sys
+import threading
 from functools import lru_cache
 
 import pytest
 
-from gencner.server import batching
+from gencner.errors import EngineError
+from gencner.server import batching, service
 from gencner.server.batching import Pace
 from gencner.server.limits import QUEUED_BODIES, SMALL_REQUEST_CHARS, Limits
 from gencner.store.store import Store
 from support.serving import eventually, serving
 
 HUGE = " ".join(f"Ticket {number} from Oslo." for number in range(200))
+LARGE = HUGE.ljust(SMALL_REQUEST_CHARS + 1)
 
 
 @pytest.fixture
@@ -26,6 +29,15 @@ def small_batches(monkeypatch):
 
 def wait_for_queue(server, requests):
     eventually(lambda: len(server.server.service._scheduler._jobs) == requests)
+
+
+def send_and_stay(server, *texts):
+    """The open connection. Closing it abandons the request."""
+    body = json.dumps({"texts": texts}).encode()
+    head = b"POST /v1/extract HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n"
+    connection = socket.create_connection(("127.0.0.1", server.http.base_url.port))
+    connection.sendall(head + b"Content-Length: %d\r\n\r\n" % len(body) + body)
+    return connection
 
 
 def test_concurrent_requests_share_a_batch_and_keep_their_own_labels(server, engine, background):
@@ -54,6 +66,61 @@ def test_a_huge_document_does_not_starve_a_small_one(small_batches, server, engi
     assert turn <= 22  # the warm-up, the batch under way, and its own
 
 
+def test_a_small_request_waits_for_one_large_batch_and_shares_none(small_batches, server, engine, background):
+    with engine.held():
+        large = [background(server.found, LARGE)]
+        assert engine.busy.wait(60)
+        large += [background(server.found, LARGE) for _ in range(2)]
+        small = background(server.found, "Snow closed Cork.")
+        wait_for_queue(server, 4)
+    assert small.result() == [("location", "Cork")]
+    assert [request.result() for request in large] == [[("location", "Oslo")] * 200] * 3
+    rounds = [{engine.tokenizer.decode(r.text).strip() for r in requests} for requests in engine.rounds]
+    turn = rounds.index({"Snow closed Cork ."})
+    assert 0 < sum("Ticket" in text for text in set().union(*rounds[:turn])) <= 10
+
+
+@pytest.mark.parametrize(("error", "status"), [(KeyError, 500), (EngineError, 503)])
+def test_a_request_that_fails_spares_those_in_its_batch(server, engine, background, error, status):
+    script = engine.script
+
+    def fail_on_gout(text, label):
+        if "gout" in text:
+            raise error
+        return script(text, label)
+
+    engine.script = fail_on_gout
+    with engine.held():
+        background(server.found, "Snow closed Cork.")
+        assert engine.busy.wait(60)
+        failing = background(server.post, "Oslo has gout.")
+        others = [background(server.found, "Ravi flew to Oslo.") for _ in range(2)]
+        wait_for_queue(server, 4)
+    assert failing.result().status_code == status
+    assert [other.result() for other in others] == [[("person", "Ravi"), ("location", "Oslo")]] * 2
+
+
+def test_abandoned_requests_are_not_split_and_small_ones_pass_them(server, monkeypatch):
+    split_windows, begun, free = service.split_windows, [], threading.Event()
+
+    def held_if_large(text):
+        if text == LARGE:
+            begun.append(text)
+            assert free.wait(60)
+        return split_windows(text)
+
+    monkeypatch.setattr(service, "split_windows", held_if_large)
+    connections = [send_and_stay(server, LARGE, LARGE) for _ in range(5)]
+    eventually(lambda: begun and server.metric("gencner_queue_requests") == 5)
+    for connection in connections:
+        connection.close()
+    eventually(lambda: server.metric("gencner_queue_requests") == 0)
+    assert server.found("Snow closed Cork.") == [("location", "Cork")]
+    free.set()
+    assert len(server.found(LARGE + " ")) == 200
+    assert len(begun) == 1
+
+
 def test_a_full_queue_refuses_and_the_health_checks_still_answer(serve, engine, background):
     server = serve(limits=Limits(max_queue=3))
     with engine.held():
@@ -75,11 +142,8 @@ def test_large_requests_cannot_shut_small_ones_out():
 
 
 def test_a_client_that_goes_away_stops_its_work(small_batches, server, engine):
-    body = json.dumps({"texts": [HUGE]}).encode()
-    head = b"POST /v1/extract HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n"
     with engine.held():
-        with socket.create_connection(("127.0.0.1", server.http.base_url.port)) as connection:
-            connection.sendall(head + b"Content-Length: %d\r\n\r\n" % len(body) + body)
+        with send_and_stay(server, HUGE):
             assert engine.busy.wait(60)
         eventually(lambda: server.metric("gencner_request_seconds_count", route="/v1/extract", status="499"))
         eventually(lambda: server.metric("gencner_queue_requests") == 0)

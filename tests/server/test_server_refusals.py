@@ -5,11 +5,8 @@ import socket
 
 import httpx
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from gencner.server.errors import Refusal
-from gencner.server.limits import MAX_NESTING, MAX_TEXTS, Limits, check_shape
+from gencner.server.limits import MAX_TEXTS, Limits
 
 JSON = {"Content-Type": "application/json"}
 
@@ -34,11 +31,13 @@ MALFORMED = [
     (b'{"texts": [], "labels": ["\\ud800"]}', "knows: person"),
     (b'{"texts": [], "labels": ["' + b"x" * 100_000 + b'"]}', "knows: person"),
     (b'{"texts": ["caf\xe9"]}', "not UTF-8"),
-    ('{"texts": []}'.encode("utf-16-le"), "UTF-8"),
-    (b"[" * 900_000, f"more than {MAX_NESTING} levels"),
-    (b"[]" * 400_000, "1,000 texts or items"),
+    (b"[" * 900_000, "nested too deeply"),
+    (b'{"texts": ' + b"[" * 500 + b"]" * 500 + b"}", "texts.0"),
+    (b"[]" * 400_000, "not valid JSON"),
+    (json.dumps({"texts": [0] * 300_000}).encode(), "limit of 1,000 items"),
+    (json.dumps(dict.fromkeys(range(80_000), 0)).encode(), "80,000 fields"),
     (b'"' + b'\\"' * 400_000, "not valid JSON"),
-    (json.dumps({"texts": [""] * (MAX_TEXTS + 1)}).encode(), "1,000 texts"),
+    (json.dumps({"texts": [""] * (MAX_TEXTS + 1)}).encode(), "texts: over the limit of 1,000 items"),
 ]
 
 
@@ -54,15 +53,9 @@ def test_the_most_texts_are_accepted(server):
     assert len(server.extract(*[""] * MAX_TEXTS, labels=["person"] * MAX_TEXTS)["results"]) == MAX_TEXTS
 
 
-@given(st.lists(st.text('[]{},"\\a'), max_size=5), st.integers(2, MAX_NESTING + 2))
-def test_only_real_nesting_counts(texts, depth):
-    body = ("[" * (depth - 1) + json.dumps(texts) + "]" * (depth - 1)).encode()
-    try:
-        check_shape(body)
-    except Refusal:
-        assert depth > MAX_NESTING
-    else:
-        assert depth <= MAX_NESTING
+def test_a_byte_order_mark_is_skipped(server):
+    response = server.http.post("/v1/extract", content='{"texts": ["Ada"]}'.encode("utf-8-sig"), headers=JSON)
+    assert response.json()["results"][0]["entities"][0]["text"] == "Ada"
 
 
 def test_a_large_body_gets_413_with_or_without_a_length(serve):

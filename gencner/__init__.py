@@ -12,11 +12,18 @@ from gencner.errors import GencnerError
 if TYPE_CHECKING:
     from gencner.extraction.extractor import Extractor
     from gencner.learning.learn import learn
+    from gencner.llm.annotate import annotate
+    from gencner.llm.compare import compare
 
-__all__ = ["Entity", "Extractor", "GencnerError", "Result", "learn"]
+__all__ = ["Entity", "Extractor", "GencnerError", "Result", "annotate", "compare", "learn"]
 
 # Imported on first use, so that commands which need no model start at once.
-_LAZY = {"Extractor": "gencner.extraction.extractor", "learn": "gencner.learning.learn"}
+_LAZY = {
+    "Extractor": "gencner.extraction.extractor",
+    "annotate": "gencner.llm.annotate",
+    "compare": "gencner.llm.compare",
+    "learn": "gencner.learning.learn",
+}
 
 
 def __getattr__(name: str) -> object:

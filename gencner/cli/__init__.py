@@ -6,7 +6,9 @@ import sys
 
 import typer
 
+from gencner.cli.annotate import annotate
 from gencner.cli.check import check
+from gencner.cli.compare import compare
 from gencner.cli.console import err
 from gencner.cli.eval import eval
 from gencner.cli.extract import ExtractCommand, extract
@@ -24,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=ExtractCommand)(extract)
-for command in (serve, learn, score, check, init, tasks, forget, rollback, prune, eval):
+for command in (serve, learn, annotate, score, compare, check, init, tasks, forget, rollback, prune, eval):
     app.command()(command)
 
 

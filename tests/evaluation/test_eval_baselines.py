@@ -12,7 +12,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import Example, LabelledSpan
-from gencner.errors import EngineError
 from gencner.evaluation.methods import chat, create_method, spt
 from gencner.evaluation.methods.answers import FORMATS, place
 from gencner.evaluation.methods.bio import IGNORED, gold_tags, viterbi
@@ -115,8 +114,6 @@ def test_brackets_show_which_occurrence_is_meant():
         ("autoreg-struct", "(( person): ( Ada), ( place", "unparsed"),
         ("one-step", '["Ada", 3]', "unparsed"),
         ("one-step", '["Noor", ""]', "invented"),
-        ("prompted", "I found Ada.", "unparsed"),
-        ("prompted", '{"person": "Ada"}', "unparsed"),
     ],
 )
 def test_a_faulty_answer_is_counted_and_gives_no_entity(name, answer, fault):
@@ -143,7 +140,7 @@ def test_a_local_model_replies_as_transformers_does_to_each_prompt_alone(
         tokens = tokenizer.encode(text, add_special_tokens=not template, return_tensors="pt")
         output = model.generate(tokens, do_sample=False, max_new_tokens=12, eos_token_id=stop)
         written = output[0, tokens.shape[1] :]
-        return chat.Reply(tokenizer.decode(written, skip_special_tokens=True), len(written))
+        return chat.Reply(tokenizer.decode(written, skip_special_tokens=True), tokens.shape[1], len(written))
 
     questions = ["Ada left", "Ada left Lund", "Snow fell", "Ada left"]
     replies = chat.LocalChat(Pretrained(str(folder)), max_tokens=12)(
@@ -163,60 +160,16 @@ def test_an_answer_ends_with_the_token_that_closes_a_turn(tiny_models):
     assert tokenizer.decode(chat.end_of_answer(tokenizer)) == "</turn>"
 
 
-def prompt(url, *texts):
+def test_an_endpoint_gets_the_shots_and_the_text_as_they_were_written(endpoint, monkeypatch):
+    monkeypatch.setenv("GENCNER_EVAL_API_KEY", "made-up")
     train = [Document("Snow fell.", ())] * 9 + [Document("Ada left.", (Mention(0, 3, "person"),))]
-    settings = PromptedLlm(kind="prompted", model="any", url=url, shots=1)
+    settings = PromptedLlm(kind="prompted", model="any", url=endpoint.url, shots=1)
     method = create_method(
         settings, Bench("sequence", nested=False, workspace=None, progress=Progress(shown=True))
     )
-    return method.load([Lesson("people", ("person",), train, [])], None).modes[""](texts)
-
-
-def test_an_endpoint_is_shown_the_shots_and_its_answer_is_placed(endpoint, monkeypatch):
-    monkeypatch.setenv("GENCNER_EVAL_API_KEY", "made-up")
-    ((entity,),), usage = prompt(f"{endpoint[0]}/v1", "Then Ines came.")
+    text = "Then Ines came. She can't (yet) pay $3.50."
+    ((entity,),), usage = method.load([Lesson("people", ("person",), train, [])], None).modes[""]([text])
     assert (entity.start, entity.end, usage["tokens"]) == (5, 9, 7)
-    ((authorization, request),) = endpoint[1]
-    assert authorization == "Bearer made-up"
-    assert [turn["content"] for turn in request["messages"][1:3]] == ["Ada left .", '{"person": ["Ada"]}']
-
-
-def test_an_endpoints_refusal_names_the_remedy(endpoint):
-    with pytest.raises(EngineError, match=r"answered 404.*usually ends in /v1"):
-        prompt(endpoint[0], "Ines came.")
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    seconds = []
-    monkeypatch.setattr("time.sleep", seconds.append)
-    return seconds
-
-
-def test_a_busy_endpoint_is_asked_again(endpoint, replies, waits):
-    replies += [(429, {}), (503, {})]
-    ((entity,),), _ = prompt(f"{endpoint[0]}/v1", "Ines came.")
-    assert (entity.text, len(waits)) == ("Ines", 2)
-
-
-def test_an_endpoint_that_stays_busy_for_a_minute_is_given_up(endpoint, replies, waits):
-    replies += [(429, {})] * 20
-    with pytest.raises(EngineError, match=r"answered 429.*asked 7 times.*quota"):
-        prompt(f"{endpoint[0]}/v1", "Ines came.")
-    assert sum(waits) > 60
-
-
-@pytest.mark.parametrize("more", [{}, {"usage": None}, {"usage": {"completion_tokens": None}}])
-def test_an_answer_in_parts_is_read_and_uncounted_tokens_are_not_zero(endpoint, replies, more):
-    parts = [{"type": "thinking"}, {"type": "text", "text": '{"person": '}, {"text": '["Ines"]}'}]
-    replies.append((200, {"choices": [{"message": {"content": parts}}]} | more))
-    ((entity,),), usage = prompt(f"{endpoint[0]}/v1", "Ines came.")
-    assert entity.text == "Ines"
-    assert "tokens" not in usage
-
-
-@pytest.mark.parametrize("body", [[], {"choices": []}, {"choices": [{"message": {"content": 3}}]}])
-def test_an_answer_of_another_shape_is_named(endpoint, replies, body):
-    replies.append((200, body))
-    with pytest.raises(EngineError, match="not a chat completion"):
-        prompt(f"{endpoint[0]}/v1", "Ines came.")
+    assert endpoint.keys == {"Bearer made-up"}
+    turns = [turn["content"] for turn in endpoint.requests[0]["messages"][1:]]
+    assert turns == ["Ada left.", '[{"text": "Ada", "label": "person"}]', text]

@@ -19,7 +19,7 @@ from gencner.evaluation.methods.spans import SpanMethod
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.presets import PRESETS
 from gencner.spanfilter.keeping import Keeping
-from support import tiny, toy
+from support import chat_server, tiny, toy
 
 SPEC = """
 title = "Toy"
@@ -198,14 +198,14 @@ def test_a_run_out_of_memory_is_named_and_the_others_go_on(tmp_path, tiny_models
     assert list(bench.run("--report")) == ["fine-tuning"]
 
 
-def test_tokens_that_an_endpoint_does_not_count_are_left_blank(tmp_path, tiny_models, endpoint, replies):
-    replies += [(200, {"choices": [{"message": {"content": "{}"}}]})] * 200
+def test_tokens_that_an_endpoint_does_not_count_are_left_blank(tmp_path, tiny_models, endpoint):
+    endpoint.answer = lambda request: chat_server.completion("[]", usage=None)
     bench = Bench(
-        tmp_path, tiny_models, f'prompted = {{ model = "any", url = "{endpoint[0]}/v1", max_tokens = 9 }}'
+        tmp_path, tiny_models, f'prompted = {{ model = "any", url = "{endpoint.url}", max_tokens = 9 }}'
     )
     bench.run()
     assert "| prompted | 80 |  |  | 0 | 0 |" in (bench.output / "report.md").read_text()
-    assert {request["max_tokens"] for _, request in endpoint[1]} == {9}
+    assert {request["max_completion_tokens"] for request in endpoint.requests} == {9}
 
 
 def test_another_order_trains_no_adapter_again(compared, tmp_path, tiny_models):
@@ -256,7 +256,7 @@ def test_without_its_models_a_run_starts_over_unless_it_is_finished(
 
 
 def test_a_run_that_fails_is_named_and_the_others_go_on(tmp_path, tiny_models, endpoint):
-    urls = {"lost": endpoint[0], "found": f"{endpoint[0]}/v1"}
+    urls = {"lost": endpoint.root, "found": endpoint.url}
     methods = [
         f'{name} = {{ kind = "prompted", model = "any", url = "{url}" }}' for name, url in urls.items()
     ]
@@ -270,7 +270,7 @@ def test_a_run_that_fails_is_named_and_the_others_go_on(tmp_path, tiny_models, e
 def test_progress_is_shown_for_the_test_set_and_not_for_the_sentences_timed_alone(
     tmp_path, tiny_models, endpoint
 ):
-    bench = Bench(tmp_path, tiny_models, f'prompted = {{ model = "any", url = "{endpoint[0]}/v1" }}')
+    bench = Bench(tmp_path, tiny_models, f'prompted = {{ model = "any", url = "{endpoint.url}" }}')
     bench.run()
     assert set(re.findall(r"Asking the model: \d+/(\d+)", bench.log)) == {"40"}
 

@@ -1,4 +1,4 @@
-"""How the LLM baselines write a sentence's mentions, and how their answers are read.
+"""How the fine-tuned LLMs write a sentence's mentions, and how their answers are read.
 
 A space comes before each mention and label, so that a mention has the tokens that it has in the text.
 """
@@ -115,22 +115,6 @@ def _read_list(answer: str, labels: Sequence[str]) -> list[Named] | None:
     return _named(_json(answer), labels[0])
 
 
-def _write_object(example: Example, labels: Sequence[str]) -> str:
-    by_label = {
-        label: [_mention(example, s).strip() for s in example.spans if s.label == label] for label in labels
-    }
-    return json.dumps(by_label, ensure_ascii=False)
-
-
-def _read_object(answer: str, labels: Sequence[str]) -> list[Named] | None:
-    """A chat model may put words or a code fence around its JSON, and leave labels out."""
-    by_label = _json(answer[answer.find("{") : answer.rfind("}") + 1])
-    if not isinstance(by_label, dict) or (by_label and by_label.keys().isdisjoint(labels)):
-        return None
-    lists = [_named(by_label.get(label) or [], label) for label in labels]
-    return None if None in lists else [mention for named in lists for mention in named or ()]
-
-
 def _mention(example: Example, span: LabelledSpan) -> str:
     return spelled(example.words[span.first : span.end])
 
@@ -152,5 +136,4 @@ FORMATS = {
     "autoreg-aug": AnswerFormat(_write_augmented, _read_augmented),
     "autoreg-struct": AnswerFormat(_write_structured, _read_structured),
     "one-step": AnswerFormat(_write_list, _read_list, per_label=True),
-    "prompted": AnswerFormat(_write_object, _read_object),
 }

@@ -1,7 +1,7 @@
-"""Conversations, and asking a local chat model."""
+"""Asking a local chat model."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
@@ -10,24 +10,10 @@ from gencner.errors import InputError
 from gencner.generator.engines.interface import Request, Tokens
 from gencner.generator.engines.local import LocalEngine
 from gencner.generator.engines.loras import NO_ADAPTER
+from gencner.llm.chat import Conversation, Reply, assistant_turn, user_turn
 from gencner.store.pretrained import Pretrained
 
 LOCAL_BATCH = 16
-
-Conversation = list[dict[str, str]]
-
-
-class Reply(NamedTuple):
-    text: str
-    tokens: int | None  # not every server counts them
-
-
-def user_turn(question: str) -> dict[str, str]:
-    return {"role": "user", "content": question}
-
-
-def assistant_turn(answer: str) -> dict[str, str]:
-    return {"role": "assistant", "content": answer}
 
 
 def end_of_answer(tokenizer: Any) -> int:
@@ -78,6 +64,10 @@ class LocalChat:
         ]
         with self._engine.session() as complete:
             return [
-                Reply(self._tokenizer.decode(done.tokens, skip_special_tokens=True), len(done.tokens))
-                for done in complete(requests)
+                Reply(
+                    self._tokenizer.decode(done.tokens, skip_special_tokens=True),
+                    len(prompt),
+                    len(done.tokens),
+                )
+                for prompt, done in zip(prompts, complete(requests), strict=True)
             ]

@@ -1,43 +1,40 @@
-"""Zero-shot and few-shot prompting: nothing is trained, and each task is one question about the text."""
+"""Zero-shot and few-shot prompting, as `annotate` does it. Each task is one question about the text."""
 
-import random
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gencner.corpus.examples import Example, to_examples
-from gencner.evaluation.methods.answers import FORMATS, place, spelled
-from gencner.evaluation.methods.chat import Conversation, LocalChat, Reply, assistant_turn, user_turn
-from gencner.evaluation.methods.endpoint import RemoteChat
+from gencner.entities import Entity
+from gencner.evaluation.methods.chat import LocalChat
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import PromptedLlm
+from gencner.extraction.overlaps import flatten
 from gencner.learning.lesson import Lesson
-from gencner.text.windows import split_windows
+from gencner.llm.chat import Chat, Conversation
+from gencner.llm.endpoint import Endpoint
+from gencner.llm.labelling import Labelled, Usage, label_texts
+from gencner.llm.prompt import choose_shots, opening_turns
 
-INSTRUCTION = (
-    "Find the named entities in the user's text. Answer with one JSON object and nothing else. Its keys are "
-    "the entity types: {labels}. Each value lists the mentions of that type, copied exactly from the text."
-)
-MAX_TOKENS = 256
-_FORMAT = FORMATS["prompted"]
+KEY_VARIABLE = "GENCNER_EVAL_API_KEY"
+LOCAL_MAX_TOKENS = 256
 
-Chat = Callable[[Conversation, Sequence[str]], Iterator[Reply]]
+Openings = dict[tuple[str, ...], Conversation]
 
 
 class PromptedMethod(Method):
     def __init__(self, settings: PromptedLlm, bench: Bench) -> None:
         self._settings, self._bench = settings, bench
-        max_tokens = settings.max_tokens or MAX_TOKENS
         self._connect: Callable[[], Chat]
         if settings.url:
             self._name = settings.model
-            self._connect = partial(RemoteChat, settings.url, settings.model, max_tokens)
+            self._connect = partial(
+                Endpoint, settings.url, self._name, max_tokens=settings.max_tokens, key_variable=KEY_VARIABLE
+            )
         else:
             model, self._name = bench.find(settings.model)
-            self._connect = partial(LocalChat, model, max_tokens)
+            self._connect = partial(LocalChat, model, settings.max_tokens or LOCAL_MAX_TOKENS)
 
     def settings(self) -> dict[str, Any]:
         return self._settings.model_dump(exclude={"url"}, exclude_none=True) | {"model": self._name}
@@ -50,51 +47,35 @@ class PromptedMethod(Method):
         return System({"": partial(self._extract, self._connect(), openings)})
 
     def _opening(self, lesson: Lesson) -> Conversation:
-        turns = [{"role": "system", "content": INSTRUCTION.format(labels=", ".join(lesson.labels))}]
-        shots = choose_shots(to_examples(lesson.train), lesson.labels, self._settings.shots, lesson.seed)
-        for example in shots:
-            turns += [
-                user_turn(_question(example.words)),
-                assistant_turn(_FORMAT.write(example, lesson.labels)),
-            ]
-        return turns
+        shots = choose_shots(lesson.train, lesson.labels, self._settings.shots, lesson.seed)
+        return opening_turns(lesson.labels, shots)
 
-    def _extract(
-        self, chat: Chat, openings: dict[tuple[str, ...], Conversation], texts: Sequence[str]
-    ) -> Extraction:
-        windows = [split_windows(text) for text in texts]
-        questions = [_question(window.forms) for own in windows for window in own]
-        replies = {labels: self._ask(chat, opening, questions) for labels, opening in openings.items()}
-        lengths = [reply.tokens for own in replies.values() for reply in own]
-        usage = Counter(sequences=len(lengths))
-        if None not in lengths:
-            usage["tokens"] = sum(filter(None, lengths))
-        unread, entities = {labels: iter(own) for labels, own in replies.items()}, []
-        for text, own in zip(texts, windows, strict=True):
-            answers = [[_FORMAT.read(next(unread[labels]).text, labels) for labels in openings] for _ in own]
-            proposals = [(w, place(named, w.forms, usage)) for w, named in zip(own, answers, strict=True)]
-            entities.append(self._bench.entities(text, proposals))
-        return Extraction(entities, dict(usage))
+    def _extract(self, chat: Chat, openings: Openings, texts: Sequence[str]) -> Extraction:
+        by_task = [self._ask(chat, opening, labels, texts) for labels, opening in openings.items()]
+        entities = []
+        for text, *results in zip(texts, *by_task, strict=True):
+            mentions = [mention for result in results for mention in result.mentions]
+            found = [Entity(start, end, text[start:end], label, 1.0) for start, end, label in mentions]
+            entities.append(found if self._bench.nested else flatten(found))
+        answers = [result for results in by_task for result in results]
+        used = Usage.of(answers)
+        usage = {
+            "sequences": used.requests,
+            "unparsed": sum(len(answer.faults) for answer in answers),
+            "invented": sum(bool(answer.unaligned) for answer in answers),
+        }
+        return Extraction(
+            entities, usage | ({} if used.output_tokens is None else {"tokens": used.output_tokens})
+        )
 
-    def _ask(self, chat: Chat, opening: Conversation, questions: Sequence[str]) -> list[Reply]:
-        replies = []
+    def _ask(
+        self, chat: Chat, opening: Conversation, labels: Sequence[str], texts: Sequence[str]
+    ) -> list[Labelled]:
         with self._bench.progress.stage("Asking the model") as on_step:
-            for reply in chat(opening, questions):
-                replies.append(reply)
-                on_step(len(replies), len(questions), None)
-        return replies
 
+            def show(done: int, total: int) -> None:
+                on_step(done, total, None)
 
-def choose_shots(examples: Sequence[Example], labels: Sequence[str], shots: int, seed: int) -> list[Example]:
-    """Drawn at random, for each label in turn, so that the shots show as many labels as they can."""
-    pool = random.Random(seed).sample(examples, len(examples))
-    chosen = []
-    for turn in range(min(shots, len(pool))):
-        label = labels[turn % len(labels)]
-        showing = (at for at, example in enumerate(pool) if any(s.label == label for s in example.spans))
-        chosen.append(pool.pop(next(showing, 0)))
-    return chosen
-
-
-def _question(words: Sequence[str]) -> str:
-    return spelled(words).strip()
+            return list(
+                label_texts(chat, opening, labels, texts, nested=self._bench.nested, on_progress=show)
+            )

@@ -1,0 +1,122 @@
+"""What `compare` finds, and the cells and sentences that the terminal and the page both show."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from gencner.corpus.metrics import Counts
+from gencner.llm.labelling import Usage
+
+HEADINGS = ("label", "mentions", "store F1", "LLM F1", "difference", "95% interval", "better")
+
+
+@dataclass(frozen=True, slots=True)
+class LabelRow:
+    """`interval` is the 95% interval of the store's F1 less the LLM's, from resampling the texts."""
+
+    store: Counts
+    llm: Counts
+    interval: tuple[float, float]
+
+    def cells(self) -> list[str]:
+        low, high = self.interval
+        return [
+            f"{self.store.gold:,}",
+            f"{self.store.f1:.1f}",
+            f"{self.llm.f1:.1f}",
+            f"{self.store.f1 - self.llm.f1:+.1f}",
+            f"{low:+.1f} to {high:+.1f}",
+            "store" if low > 0 else "LLM" if high < 0 else "unclear",
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "support": self.store.gold,
+            "store": self.store.to_dict(),
+            "llm": self.llm.to_dict(),
+            "interval": [round(end, 2) for end in self.interval],
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Disputed:
+    """A mention that only one side found. It is `correct` if the labelled file has it."""
+
+    start: int
+    end: int
+    label: str
+    found_by: Literal["store", "llm"]
+    correct: bool
+
+    @property
+    def verdict(self) -> str:
+        finder = "store" if self.found_by == "store" else "LLM"
+        return f"only the {finder}, {'right' if self.correct else 'wrong'}"
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """A text on which the two differ. `fault` says why the LLM's answer was of no use, if it was."""
+
+    line: int
+    text: str
+    mentions: list[Disputed]
+    fault: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The times are medians for one text. `failures` has a cause for each text that the LLM failed on."""
+
+    model: str
+    mode: str
+    shots: int
+    texts: int
+    labels: dict[str, LabelRow]
+    micro: LabelRow
+    not_compared: list[str]
+    store_ms: float
+    llm_ms: float
+    usage: Usage
+    cost: float | None
+    failures: list[str]
+    unaligned: int
+    differences: list[Difference]
+
+    @property
+    def title(self) -> str:
+        return f"The store ({self.mode}) and {self.model} ({self.shots}-shot) on {self.texts:,} texts"
+
+    def table(self) -> list[list[str]]:
+        return [[name, *row.cells()] for name, row in [*self.labels.items(), ("micro", self.micro)]]
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"Median time for one text: {self.store_ms:,.1f} ms (store) and {self.llm_ms:,.1f} ms (LLM).",
+            str(self.usage),
+        ]
+        if self.cost is not None:
+            thousand = 1000 * self.cost / self.texts
+            notes.append(f"The LLM's cost: {self.cost:,.4f} for these texts, or {thousand:,.4f} for 1,000.")
+        if self.failures:
+            notes.append(
+                f"The LLM failed on {len(self.failures):,} of the texts, and their mentions count as missed. "
+                f"In the first, {self.failures[0]}."
+            )
+        if self.unaligned:
+            notes.append(
+                f"{self.unaligned:,} of the LLM's mentions could not be aligned, and are not scored."
+            )
+        if self.not_compared:
+            notes.append(
+                f"Not compared, since the store or the file lacks them: {', '.join(self.not_compared)}."
+            )
+        return [*notes, f"They differ on {len(self.differences):,} of the texts."]
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = {label: row.to_dict() for label, row in self.labels.items()}
+        return asdict(self) | {"labels": rows, "micro": self.micro.to_dict()}
+
+    def to_html(self) -> str:
+        from gencner.llm.page import render
+
+        return render(self)

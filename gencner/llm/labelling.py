@@ -1,0 +1,91 @@
+"""From texts to a chat model's mentions in them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gencner.corpus.documents import Mention
+from gencner.llm.answers import Unaligned, align, read_answer
+from gencner.llm.chat import Chat, Conversation, Reply
+from gencner.llm.passages import split_passages
+
+OnProgress = Callable[[int, int], None]
+"""Told how many requests have been answered, and how many there are."""
+
+
+@dataclass(slots=True)
+class Labelled:
+    """One text's result. Each of the `faults` is a passage whose answer was of no use."""
+
+    mentions: list[Mention] = field(default_factory=list)
+    unaligned: list[Unaligned] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """`cached` of the `requests` were answered earlier, and count as they did then.
+
+    The tokens are None unless the server counted those of every request.
+    """
+
+    requests: int
+    cached: int
+    input_tokens: int | None
+    output_tokens: int | None
+
+    @classmethod
+    def of(cls, results: Iterable[Labelled]) -> "Usage":
+        replies = [reply for result in results for reply in result.replies]
+        return cls(
+            len(replies),
+            sum(reply.cached for reply in replies),
+            _total([reply.input_tokens for reply in replies]),
+            _total([reply.output_tokens for reply in replies]),
+        )
+
+    def __str__(self) -> str:
+        tokens = "The server did not count the tokens."
+        if self.input_tokens is not None and self.output_tokens is not None:
+            tokens = f"Tokens: {self.input_tokens:,} in and {self.output_tokens:,} out."
+        return f"Requests: {self.requests:,}, with {self.cached:,} answered from the cache. {tokens}"
+
+
+def label_texts(
+    chat: Chat,
+    opening: Conversation,
+    labels: Sequence[str],
+    texts: Sequence[str],
+    *,
+    nested: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Iterator[Labelled]:
+    """The model reads each text as it was written, a long one in several passages."""
+    passages = [split_passages(text) for text in texts]
+    questions = [text[start:end] for text, own in zip(texts, passages, strict=True) for start, end in own]
+    replies = enumerate(chat(opening, questions), start=1)
+    for text, own in zip(texts, passages, strict=True):
+        result = Labelled()
+        for (start, end), (done, reply) in zip(own, replies, strict=False):
+            result.replies.append(reply)
+            if fault := fault_of(reply):
+                result.faults.append(fault)
+            else:
+                found, unaligned = align(
+                    text[start:end], read_answer(reply.text) or (), labels, nested=nested
+                )
+                result.mentions += [Mention(start + m.start, start + m.end, m.label) for m in found]
+                result.unaligned += unaligned
+            if on_progress:
+                on_progress(done, len(questions))
+        yield result
+
+
+def fault_of(reply: Reply) -> str | None:
+    if reply.fault or read_answer(reply.text) is not None:
+        return reply.fault
+    return f"the answer is not a JSON list of mentions: {reply.text[:80]!r}"
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))

@@ -54,9 +54,14 @@ def _results(summary: Summary) -> Iterator[str]:
     if not summary.same_data:
         yield "**The data changed between these runs, so they cannot be compared. Run the whole spec again.**"
     if summary.learns_from_test:
-        yield "**A test file is also a train or dev file, so these figures are too high.**"
+        yield "**The spec allows test texts that were learned from, so these figures may be too high.**"
+    if versions := ", ".join(summary.code_versions):
+        mixed = len(summary.code_versions) > 1
+        yield (
+            f"**The code changed during these runs: {versions}.**" if mixed else f"Code version: {versions}."
+        )
     if summary.not_run:
-        yield f"Not run, or run under other settings: {', '.join(summary.not_run)}."
+        yield f"Not run, or run with other settings, data or code: {', '.join(summary.not_run)}."
     if summary.predictions_of:
         yield f"The files `step-N.jsonl.gz` hold the predictions of {summary.predictions_of}."
 

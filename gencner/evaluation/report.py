@@ -4,8 +4,6 @@ import json
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock
-
 from gencner.errors import InputError
 from gencner.evaluation.markdown import render
 from gencner.evaluation.results import OutputFolder, RunResult
@@ -28,7 +26,7 @@ def write_report(spec: Spec, output: OutputFolder) -> Path | None:
 
     if not any(stored_runs(spec, output).values()):
         return None
-    with FileLock(output.root / ".lock"):
+    with output.lock():
         runs = stored_runs(spec, output)  # again, as another process may have written since
         summary = summarise(spec, runs)
         summary.predictions_of = _keep_headline_predictions(summary, runs, output)
@@ -36,6 +34,13 @@ def write_report(spec: Spec, output: OutputFolder) -> Path | None:
         write_atomically(output.root / JSON, f"{summary.model_dump_json(indent=1)}\n".encode())
         write_atomically(output.root / MARKDOWN, render(summary, plots).encode())
     return output.root / MARKDOWN
+
+
+def withdraw_outdated_report(spec: Spec, output: OutputFolder) -> None:
+    """Otherwise the old figures would outlast a new run that fails."""
+    if not any(stored_runs(spec, output).values()):
+        for name in (MARKDOWN, JSON):
+            (output.root / name).unlink(missing_ok=True)
 
 
 def _keep_headline_predictions(

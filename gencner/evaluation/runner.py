@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 from itertools import product
 from pathlib import Path
 from time import perf_counter
+from traceback import format_exc
 
 import torch
 
@@ -46,32 +47,43 @@ def run_methods(
     Processes that are given the same runs share them out, and train ahead for those they did not get.
     """
     nested = spec.protocol.kind == "sequence" and is_nested(curricula[0].test)
-    bench = Bench(spec.protocol.kind, nested, Workspace.create(work), Progress(shown=True))
-    methods = {name: create_method(spec.methods[name], bench) for name in names}
+    assert output.basis
+    workspace = Workspace.create(work, output.basis.code)
+    bench = Bench(spec.protocol.kind, nested, workspace, Progress(shown=True))
+    methods: dict[str, Method] = {}
     taken: list[_Run] = []
     failures: list[str] = []
-    for name, curriculum, seed in product(names, curricula, spec.seeds):
+    for name in names:
+        with _failure_noted(name, bench, failures):
+            methods[name] = create_method(spec.methods[name], bench)
+    for name, curriculum, seed in product(methods, curricula, spec.seeds):
         run = _Run(spec, name, methods[name], curriculum, seed, output, bench)
         with bench.workspace.claim(f"run-{digest(output.root.resolve(), run.title)}", wait=False) as is_mine:
             if is_mine:
-                with _failure_noted(run, failures):
+                with _failure_noted(run.title, bench, failures):
                     run.finish()
             else:
                 taken.append(run)
     for run in taken:
-        with _failure_noted(run, failures):
+        with _failure_noted(run.title, bench, failures):
             run.assist()
     return failures
 
 
 @contextmanager
-def _failure_noted(run: "_Run", failures: list[str]) -> Iterator[None]:
+def _failure_noted(title: str, bench: Bench, failures: list[str]) -> Iterator[None]:
     try:
         yield
-    except (GencnerError, MemoryError, torch.OutOfMemoryError) as error:
-        reason = error if isinstance(error, GencnerError) else OUT_OF_MEMORY
-        failures.append(f"{run.title}: {reason}")
-        run.bench.progress.note(failures[-1])
+    except Exception as error:  # a model from the Hub can fail in any way
+        if isinstance(error, MemoryError | torch.OutOfMemoryError):
+            reason = OUT_OF_MEMORY
+        elif isinstance(error, GencnerError | OSError):
+            reason = str(error)
+        else:
+            bench.progress.note(format_exc())
+            reason = f"{type(error).__name__}: {error}"
+        failures.append(f"{title}: {reason}")
+        bench.progress.note(failures[-1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +139,7 @@ class _Run:
             seed=self.seed,
             fingerprint=fingerprint(self.spec, self.name),
             data=digest(self.curriculum),
+            code=self.output.basis.code if self.output.basis else None,
             settings=self.method.settings(),
             planned_steps=len(keys),
             steps=steps,

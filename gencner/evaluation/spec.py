@@ -166,6 +166,7 @@ class Published(_Table):
 class Spec(_Table):
     title: str
     note: str = ""
+    allow_seen_test: bool = False
     seeds: Annotated[tuple[Seed, ...], Field(min_length=1)] = (0,)
     protocol: Annotated[Protocol, Field(discriminator="kind")]
     sample: Sample = Sample()
@@ -179,10 +180,6 @@ class Spec(_Table):
     def files(self) -> list[Files]:
         protocol = self.protocol
         return list(protocol.tasks.values()) if isinstance(protocol, SequenceProtocol) else [protocol]
-
-    @property
-    def learns_from_test(self) -> bool:
-        return any(files.test in (files.train, files.dev) for files in self.files)
 
     @property
     def orders(self) -> list[str]:

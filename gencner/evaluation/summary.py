@@ -75,6 +75,7 @@ class Summary(BaseModel):
     not_run: list[str]
     same_data: bool
     published: dict[str, Any]
+    code_versions: list[str]
     learns_from_test: bool = Field(exclude=True)
     predictions_of: str | None = None
 
@@ -99,6 +100,8 @@ def summarise(spec: Spec, runs: dict[str, list[RunResult]]) -> Summary:
         if method.kind == "upper-bound" and run.is_finished
     }
     data = {(run.order, run.data) for own in runs.values() for run in own}
+    steps = [step for own in runs.values() for run in own for step in run.steps]
+    machines = [machine for step in steps for machine in (step.machine, step.training.machine)]
     return Summary(
         title=spec.title,
         note=spec.note,
@@ -112,8 +115,9 @@ def summarise(spec: Spec, runs: dict[str, list[RunResult]]) -> Summary:
         ],
         not_run=[name for name, own in runs.items() if not own],
         same_data=len(data) == len({order for order, _ in data}),
+        code_versions=sorted({machine["code"] for machine in machines if "code" in machine}),
         published={name: published.model_dump() for name, published in spec.published.items()},
-        learns_from_test=spec.learns_from_test,
+        learns_from_test=spec.allow_seen_test,
     )
 
 

@@ -9,6 +9,7 @@ from time import perf_counter
 from filelock import FileLock, Timeout
 
 from gencner.evaluation.results import Training, this_machine
+from gencner.evaluation.version import code_version
 from gencner.system.disk import write_atomically
 
 RECORD = "training.json"
@@ -22,11 +23,14 @@ class Workspace:
     root: Path
 
     @classmethod
-    def create(cls, root: Path) -> "Workspace":
+    def create(cls, root: Path, code: str | None = None) -> "Workspace":
+        """Each version of the code has a folder of its own, so that none takes another's models."""
         if not root.exists():
             root.mkdir(parents=True, exist_ok=True)
             (root / ".gitignore").write_text("*\n")
-        return cls(root)
+        own = root / f"code-{code or code_version()}"
+        own.mkdir(exist_ok=True)
+        return cls(own)
 
     @contextmanager
     def claim(self, name: str, *, wait: bool) -> Iterator[bool]:

@@ -139,7 +139,7 @@ def test_the_report_has_its_plots_and_the_fast_experts_scores(compared):
     assert (list(first), list(second)) == (["current", "later", "plain"], ["current", "earlier", "plain"])
     assert second["current"]["mean"] > second["plain"]["mean"]
     assert rows["spankl"]["runs"][0]["fast_expert"] == [{}, {}]
-    assert "A test file is also" not in report
+    assert "too high" not in report
 
 
 def test_results_hold_no_text_and_no_path(compared):
@@ -152,7 +152,7 @@ def test_results_hold_no_text_and_no_path(compared):
 
 def test_methods_that_begin_alike_share_their_first_model(compared):
     # FSE shares one with the upper bound, ExtendNER one with fine-tuning, and SPT one with its variant.
-    assert len(list(compared[0].output.glob("work/model-*/"))) == 2 * len([*METHODS, "cpfd"]) - 3
+    assert len(list(compared[0].output.glob("work/*/model-*/"))) == 2 * len([*METHODS, "cpfd"]) - 3
 
 
 def test_the_report_is_written_again_without_data_or_models(compared, tmp_path):
@@ -181,7 +181,7 @@ def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models, same_
     bench = Bench(tmp_path, tiny_models, f"gencner = {{ same_domain = {same_domain} }}")
     with (
         mock.patch("gencner.evaluation.methods.product.teach", side_effect=LookupError) as teach,
-        pytest.raises(LookupError),
+        pytest.raises(GencnerError, match="LookupError"),
     ):
         bench.run(generator_steps=1, rehearsal_passages=8)
     _, _, preset, *_ = teach.call_args.args
@@ -213,7 +213,7 @@ def test_another_order_trains_no_adapter_again(compared, tmp_path, tiny_models):
     bench.write_spec('gencner = { modes = ["fast"] }', lambda spec: spec.replace("[0, 1]", "[1, 0]"))
     work = compared[0].output / "work"
     assert bench.run("--work", work)["gencner"]["runs"][0]["tasks"] == ["places", "people"]
-    assert len(list(work.glob("adapter-*/"))) == 2
+    assert len(list(work.glob("*/adapter-*/"))) == 2
 
 
 def test_a_stopped_run_resumes_to_the_same_figures(compared, tmp_path, tiny_models):
@@ -226,7 +226,7 @@ def test_a_stopped_run_resumes_to_the_same_figures(compared, tmp_path, tiny_mode
         return learn(self, lessons, previous, folder)
 
     with mock.patch.object(SpanMethod, "learn", stop_once):
-        with pytest.raises(InterruptedError):
+        with pytest.raises(GencnerError, match="did not finish"):
             bench.run("--only", "fse")
         assert bench.run("--report")["fse"]["figures"] is None
         assert "unfinished, 1 step(s) done" in (bench.output / "report.md").read_text()
@@ -280,10 +280,10 @@ def test_changed_data_or_settings_are_not_served_from_old_results(tmp_path, tiny
     bench.run()
     toy.write_jsonl(tmp_path / "test.jsonl", toy.records(10))
     assert bench.run("--only", "fine-tuning")["fine-tuning"]["figures"]["documents"] == 10
-    assert "The data changed between these runs" in (bench.output / "report.md").read_text()
+    assert list(bench.run()) == ["fine-tuning", "extendner"]
     bench.write_spec("fine-tuning = { epochs = 1 }\nextendner = { epochs = 2 }")
     assert list(bench.run("--report")) == ["fine-tuning"]
-    assert "under other settings: extendner" in (bench.output / "report.md").read_text()
+    assert "settings, data or code: extendner" in (bench.output / "report.md").read_text()
 
 
 def test_the_report_warns_of_times_from_different_machines(tmp_path, tiny_models):
@@ -364,11 +364,11 @@ def test_the_llm_baselines_learn_and_count_their_tokens(tmp_path, tiny_models):
     prompted = f'prompted = {{ model = "{tiny_models["base_model"]}", shots = 2, max_tokens = 4 }}'
     bench.write_spec(
         f"autoreg-aug = {{}}\nautoreg-struct = {{}}\none-step = {{}}\n{prompted}",
-        lambda spec: spec[: spec.index("[protocol]")] + protocol + spec[spec.index("[defaults]") :],
+        lambda spec: 'title = "Toy"\nallow_seen_test = true\n' + protocol + spec[spec.index("[defaults]") :],
     )
     figures = {name: row["figures"] for name, row in bench.run(generator_steps=200).items()}
     assert figures.pop("prompted")["usage"]["unparsed"] == 4  # random weights write no JSON
     assert [own["usage"]["sequences"] for own in figures.values()] == [4, 4, 8]
     assert min(own["last_offset_f1"] for own in figures.values()) > 60
     assert "| macro F1, last step | runs |" in (bench.output / "report.md").read_text()  # nothing to forget
-    assert "A test file is also a train or dev file" in (bench.output / "report.md").read_text()
+    assert "may be too high" in (bench.output / "report.md").read_text()

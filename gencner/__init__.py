@@ -11,11 +11,12 @@ from gencner.errors import GencnerError
 
 if TYPE_CHECKING:
     from gencner.extraction.extractor import Extractor
+    from gencner.integrations.dataframes import to_dataframe
     from gencner.learning.learn import learn
     from gencner.llm.annotate import annotate
     from gencner.llm.compare import compare
 
-__all__ = ["Entity", "Extractor", "GencnerError", "Result", "annotate", "compare", "learn"]
+__all__ = ["Entity", "Extractor", "GencnerError", "Result", "annotate", "compare", "learn", "to_dataframe"]
 
 # Imported on first use, so that commands which need no model start at once.
 _LAZY = {
@@ -23,6 +24,7 @@ _LAZY = {
     "annotate": "gencner.llm.annotate",
     "compare": "gencner.llm.compare",
     "learn": "gencner.learning.learn",
+    "to_dataframe": "gencner.integrations.dataframes",
 }
 
 

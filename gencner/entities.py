@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from gencner.highlight import for_notebook
+
 Mode = Literal["cascade", "generate", "fast"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 Precision = Literal["auto", "float32"]
@@ -52,3 +54,7 @@ class Result:
         if self.warnings:
             record["warnings"] = self.warnings
         return record
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        return for_notebook(self.text, self.entities, self.warnings)

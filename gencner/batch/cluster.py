@@ -44,7 +44,7 @@ class Cluster:
             names = [{"shard": str(shard.stem)} for shard in shards]
             advanced = ray.data.from_items(names, override_num_blocks=min(len(names), MAX_BLOCKS)).map(
                 Actor,
-                fn_constructor_args=(worker, Path(attempts)),
+                fn_constructor_args=(worker, Path(attempts), "num_gpus" in resources),
                 compute=ray.data.ActorPoolStrategy(size=min(size, len(names))),
                 **resources,
             )
@@ -75,7 +75,9 @@ def plan_pool(
 class Actor:
     """Ray restarts one that dies and gives it the same shard again, which does no harm."""
 
-    def __init__(self, worker: Worker, attempts: Path) -> None:
+    def __init__(self, worker: Worker, attempts: Path, has_gpu: bool) -> None:
+        if not has_gpu:  # Ray leaves every GPU in sight of an actor that reserved none
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._worker, self._attempts = worker, attempts
 
     def __call__(self, row: dict[str, str]) -> dict[str, str]:
@@ -132,7 +134,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         if address == LOCAL:
             # Even with usage reports and the dashboard off, the dashboard's process starts and asks cloud
-            # metadata services where it runs. No option prevents that, and the job has no use for it.
+            # metadata services where it runs. Ray has no public option or variable that prevents either.
             with mock.patch("ray._private.node.Node.start_api_server"):
                 ray.init(
                     LOCAL, include_dashboard=False, object_store_memory=LOCAL_OBJECT_STORE_BYTES, **quiet

@@ -55,12 +55,12 @@ class Destination:
         for number, first in enumerate(range(0, len(shards) or 1, SHARDS_PER_PART)):
             yield f"part-{number:05}{ending_for(self.format)}", shards[first : first + SHARDS_PER_PART]
 
-    def draft(self, records: Iterable[Record], path: Path) -> None:
+    def draft(self, records: Iterable[Record], path: Path, kept: Sequence[str]) -> None:
         with path.open("wb") as file:
             if path.suffix.lower() == ".gz":
                 with gzip.GzipFile(fileobj=file, mode="wb", mtime=0) as packed:
-                    write(records, self.format, cast(BinaryIO, packed))
+                    write(records, self.format, cast(BinaryIO, packed), kept)
             else:
-                write(records, self.format, file)
+                write(records, self.format, file, kept)
             file.flush()
             os.fsync(file.fileno())

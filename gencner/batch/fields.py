@@ -1,8 +1,10 @@
 """From the text and id that a reader has found to a record, whatever the format."""
 
-from collections.abc import Iterator, Sequence
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TextIO
+from math import isfinite
+from typing import Any, TextIO
 
 import regex
 
@@ -13,6 +15,21 @@ from gencner.system.files import bounded_lines
 from gencner.system.tables import Line, column_of
 
 MAX_DOCUMENT_CHARS = 5_000_000
+OUTPUT_FIELDS = {
+    "id",
+    "text",
+    "entities",
+    "warnings",
+    "error",
+    "source",
+    "line",
+    "start",
+    "end",
+    "label",
+    "score",
+}
+
+Cells = Iterable[tuple[str, object]]
 
 # Streams keep each byte that they cannot decode as one of these, so that it spoils one record only.
 # A zero after every other byte is UTF-16. Other zeros are padding, as fixed-width exports leave.
@@ -27,6 +44,11 @@ class Layout:
     encoding: str = "utf-8"
     text_column: str = "text"
     id_column: str | None = None
+    keep_columns: bool = False
+
+    @property
+    def names_columns(self) -> bool:
+        return self.text_column != "text" or bool(self.id_column)
 
     @property
     def wanted(self) -> list[list[str]]:
@@ -49,20 +71,22 @@ class Layout:
 
     def require_no_columns(self) -> None:
         """Excel saves tables as .txt and a pipe has no name, so a table could pass for one long text."""
-        if self.text_column != "text" or self.id_column:
+        if self.names_columns:
             raise InputError(
                 f"{self.source} is read as plain text, which has no columns. Add --input-format csv, tsv "
                 "or jsonl, or leave out --text-column and --id-column."
             )
 
-    def record(self, text: object, id: object = None, line: int | None = None) -> Record:
+    def record(self, text: object, id: object = None, line: int | None = None, others: Cells = ()) -> Record:
+        """`others` are the names and values of the row's other cells."""
         if not isinstance(text, str):
             found = "nothing" if text is None else excerpt(text)
-            return self.failure(f"expected a text in {self.text_column!r}, but found {found}.", id, line)
-        if len(text) > MAX_DOCUMENT_CHARS:
+            cause = f"expected a text in {self.text_column!r}, but found {found}."
+        elif len(text) > MAX_DOCUMENT_CHARS:
             cause = f"the text is longer than {MAX_DOCUMENT_CHARS:,} characters. Split it into several."
-            return self.failure(cause, id, line)
-        return Record(self._id(id, line), self.source, line, text)
+        else:
+            return Record(self._id(id, line), self.source, line, text, columns=self._kept(others))
+        return Record(self._id(id, line), self.source, line, error=cause, columns=self._kept(others))
 
     def failure(self, cause: str, id: object = None, line: int | None = None) -> Record:
         return Record(self._id(id, line), self.source, line, error=cause)
@@ -84,9 +108,33 @@ class Layout:
                 raise InputError(f"{self.source} is {fault}")  # UTF-16 or binary: no line will be usable
             yield number, line
 
+    def _kept(self, others: Cells) -> dict[str, Any] | None:
+        """Each under a name that the output does not use, and with a value that JSON can hold."""
+        if not self.keep_columns:
+            return None
+        kept: dict[str, Any] = {}
+        for name, value in others:
+            while name in kept or name.casefold() in OUTPUT_FIELDS:
+                name = f"input_{name}"
+            kept[name] = _for_json(value)
+        return kept
+
     def _id(self, id: object, line: int | None) -> str | int:
         if id is None or id == "":
             return self.source if line is None else f"{self.source}:{line}"
         if isinstance(id, float) and id.is_integer():  # a data frame's whole numbers, when some are missing
             return int(id)
         return id if isinstance(id, str | int) else str(id)
+
+
+def _for_json(value: object) -> Any:
+    match value:
+        case dict():
+            return {name: _for_json(item) for name, item in value.items()}
+        case list() | tuple():
+            return [_for_json(item) for item in value]
+        case float() if not isfinite(value):
+            return None
+        case bytes():
+            return b64encode(value).decode()
+    return value if isinstance(value, str | int | float | None) else str(value)

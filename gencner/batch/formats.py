@@ -6,7 +6,7 @@ from typing import Literal
 from gencner.errors import InputError
 from gencner.system.files import ARCHIVE_ENDINGS, OFFICE_ENDINGS, ending, require_readable_ending
 
-InputFormat = Literal["text", "lines", "jsonl", "csv", "tsv", "parquet"]
+InputFormat = Literal["text", "lines", "jsonl", "csv", "tsv", "parquet", "xlsx", "html", "eml", "pdf", "docx"]
 OutputFormat = Literal["jsonl", "csv", "tsv", "conll", "parquet", "label-studio", "html", "terminal"]
 
 INPUT_ENDINGS: dict[str, InputFormat] = {
@@ -17,6 +17,13 @@ INPUT_ENDINGS: dict[str, InputFormat] = {
     ".csv": "csv",
     ".tsv": "tsv",
     ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".html": "html",
+    ".htm": "html",
+    ".xhtml": "html",
+    ".eml": "eml",
+    ".pdf": "pdf",
+    ".docx": "docx",
 }
 OUTPUT_ENDINGS: dict[str, OutputFormat] = {
     ".jsonl": "jsonl",
@@ -31,7 +38,8 @@ OUTPUT_ENDINGS: dict[str, OutputFormat] = {
 
 def input_format_of(path: Path) -> InputFormat | None:
     """None where the name does not tell."""
-    require_readable_ending(path)
+    if ending(path) not in INPUT_ENDINGS:
+        require_readable_ending(path)
     return "jsonl" if ending(path) == ".json" else INPUT_ENDINGS.get(ending(path))
 
 

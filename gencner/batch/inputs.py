@@ -3,22 +3,24 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self, TextIO
 
+from gencner.batch import documents
 from gencner.batch.fields import Layout
 from gencner.batch.formats import INPUT_ENDINGS, InputFormat, input_format_of
 from gencner.batch.readers import read_jsonl, read_lines, read_parquet, read_text, read_unnamed
 from gencner.batch.records import Record
-from gencner.batch.tables import read_csv
+from gencner.batch.tables import read_csv, read_xlsx
 from gencner.errors import InputError
-from gencner.system.files import as_text, codec_for, ending, open_text
+from gencner.system.files import as_text, codec_for, ending, open_bytes
 
 STDIN = Path("-")
 
+_ONE_DOCUMENT = ("text", *documents.READERS)
 _READERS: dict[InputFormat | None, Callable[[TextIO, Layout], Iterator[Record]]] = {
     None: read_unnamed,
     "text": read_text,
@@ -39,6 +41,7 @@ class Inputs:
     encoding: str = "utf-8"
     text_column: str = "text"
     id_column: str | None = None
+    keep_columns: bool = False
 
     def expanded(self, is_output: Callable[[Path], bool], note: Callable[[str], None]) -> Self:
         """With each folder replaced by the documents in it, and each path known to exist."""
@@ -53,7 +56,9 @@ class Inputs:
                 raise InputError(f"{path} is both an input and the output. Write to another file.")
             else:
                 files.append(path)
-        if files and all((self.format or input_format_of(path)) in ("text", "lines") for path in files):
+        if files and all(
+            (self.format or input_format_of(path)) in ("lines", *_ONE_DOCUMENT) for path in files
+        ):
             self._layout(files[0]).require_no_columns()
         return replace(self, paths=list(dict.fromkeys(files)))
 
@@ -70,7 +75,7 @@ class Inputs:
 
     def _layout(self, path: Path) -> Layout:
         source = "stdin" if path == STDIN else path.as_posix()
-        return Layout(source, self.encoding, self.text_column, self.id_column)
+        return Layout(source, self.encoding, self.text_column, self.id_column, self.keep_columns)
 
     def _read(self, path: Path) -> Iterator[Record]:
         layout = self._layout(path)
@@ -81,10 +86,16 @@ class Inputs:
             yield from read_parquet(path, layout)
             return
         try:
-            with _open(path, self.encoding) as stream:
-                yield from _READERS[format](stream, layout)
+            with nullcontext(sys.stdin.buffer) if path == STDIN else open_bytes(path) as file:
+                if format == "xlsx":
+                    yield from read_xlsx(file, layout)
+                elif format in documents.READERS:
+                    yield documents.read_document(file, format, layout)
+                else:
+                    with as_text(file, layout.source, self.encoding, errors="surrogateescape") as stream:
+                        yield from _READERS[format](stream, layout)
         except InputError as error:
-            if format != "text":
+            if format not in _ONE_DOCUMENT:
                 raise
             yield layout.failure(str(error))  # the file is one document, so only that one is lost
 
@@ -109,10 +120,5 @@ def _visible_files(folder: Path, note: Callable[[str], None]) -> Iterator[Path]:
         folders[:] = [name for name in folders if not name.startswith(".")]
         for link in filter(Path.is_symlink, (Path(parent, name) for name in folders)):
             note(f"Skipping {link}, which is a link to a folder. To read it, name it too.")
-        yield from (Path(parent, name) for name in names if not name.startswith("."))
-
-
-def _open(path: Path, encoding: str) -> AbstractContextManager[TextIO]:
-    if path == STDIN:
-        return as_text(sys.stdin.buffer, "stdin", encoding, errors="surrogateescape")
-    return open_text(path, encoding, errors="surrogateescape")
+        # Office keeps a ~$ file beside each document that is open.
+        yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))

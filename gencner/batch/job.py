@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import chain
 from typing import BinaryIO
 
 from rich.console import Console
@@ -12,12 +13,13 @@ from gencner.batch.destination import Destination
 from gencner.batch.formats import OutputFormat
 from gencner.batch.inputs import Inputs
 from gencner.batch.journal import Journal
-from gencner.batch.progress import Pace, Tally, showing
-from gencner.batch.records import Record, batches
+from gencner.batch.records import Record, batches, column_names
 from gencner.batch.shards import Shard
+from gencner.batch.tally import Tally
 from gencner.batch.worker import Worker
 from gencner.batch.writers import write
 from gencner.errors import GencnerError
+from gencner.system.progress import Pace, showing
 
 Executor = Callable[[Sequence[Shard], Worker], Iterator[Shard]]
 """Advances each shard once, and yields it when that is done, in any order."""
@@ -31,17 +33,22 @@ def in_this_process(shards: Sequence[Shard], worker: Worker) -> Iterator[Shard]:
 
 def stream_to(file: BinaryIO, format: OutputFormat, inputs: Inputs, worker: Worker, log: Console) -> Tally:
     # A first pass finds the faults of whole files before any model is loaded, and gives the total.
-    total = sum(1 for _ in inputs) if inputs.can_reread else None
-    tally = Tally()
-    with showing(Pace(total), log, bar=not file.isatty()) as advance:
+    surveyed, tally = Tally(), Tally()
+    kept = column_names(surveyed.counting(inputs)) if inputs.can_reread else []
+    total = surveyed.documents if inputs.can_reread else None
+    unread = batches(inputs)
+    if inputs.keep_columns and not inputs.can_reread:
+        first = next(unread, [])
+        kept, unread = column_names(first), chain([first], unread)
+    with showing(Pace("documents"), log, total=total, bar=not file.isatty()) as on_step:
 
         def extracted() -> Iterator[Record]:
-            for batch in batches(inputs):
+            for batch in unread:
                 yield from worker(batch)
                 file.flush()
-                advance(len(batch))
+                on_step(tally.documents, total, None)
 
-        write(tally.counting(extracted()), format, file)
+        write(tally.counting(extracted()), format, file, kept)
     return tally
 
 
@@ -62,15 +69,16 @@ def save_to(
             log.print("This job had already finished.")
         else:
             pending = journal.pending()
-            pace = Pace(journal.documents, done=journal.documents - sum(shard.size for shard in pending))
-            if pace.done:
-                log.print(f"Resuming, with {pace.done:,} of {journal.documents:,} documents done.")
-            with showing(pace, log) as advance:
+            total = journal.documents
+            if done := total - sum(shard.size for shard in pending):
+                log.print(f"Resuming, with {done:,} of {total:,} documents done.")
+            with showing(Pace("documents"), log, done=done, total=total) as on_step:
                 try:
                     for shard in execute(pending, worker) if pending else ():
-                        advance(shard.size)
+                        done += shard.size
+                        on_step(done, total, None)
                 except (KeyboardInterrupt, GencnerError):
-                    log.print(f"Stopped with {pace.done:,} documents done. The same command resumes.")
+                    log.print(f"Stopped with {done:,} documents done. The same command resumes.")
                     raise
             with log.status("Writing the output"):
                 tally = journal.publish()

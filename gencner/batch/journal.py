@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from gencner.batch.destination import Destination
-from gencner.batch.progress import Tally
 from gencner.batch.records import Record, batches
 from gencner.batch.shards import Shard, list_shards, read_shards, remove, write_shards
+from gencner.batch.tally import Tally
 from gencner.errors import InputError
 from gencner.system.disk import sha256, sync_folder, write_atomically
 
@@ -25,6 +25,7 @@ class _State(BaseModel):
 
     identity: dict[str, str]
     documents: int
+    kept_columns: list[str] = []
     digests: set[str] = set()
     """Of each output file that this job wrote, to tell them from anybody else's."""
     outputs: list[str] = []
@@ -66,12 +67,14 @@ class Journal:
         earlier = self._earlier_job()
         self._require_own_output(earlier)
         digest, documents = hashlib.sha256(), 0
+        kept: dict[str, object] = {}
 
         def hashed() -> Iterator[Record]:
             nonlocal documents
             for record in records:
                 digest.update(record.dump())
                 documents += 1
+                kept.update(record.columns or {})
                 yield record
 
         incoming = self._shards.with_name("incoming")
@@ -90,7 +93,7 @@ class Journal:
         self._file.unlink(missing_ok=True)
         remove(self._shards)
         incoming.rename(self._shards)
-        self._save(_State(identity=identity, documents=documents))
+        self._save(_State(identity=identity, documents=documents, kept_columns=list(kept)))
 
     @property
     def documents(self) -> int:
@@ -112,7 +115,7 @@ class Journal:
         remove(drafts)
         drafts.mkdir()
         for name, shards in destination.divide(list_shards(self._shards)):
-            destination.draft(tally.counting(read_shards(shards)), drafts / name)
+            destination.draft(tally.counting(read_shards(shards)), drafts / name, state.kept_columns)
         written = {path.name: sha256(path) for path in sorted(drafts.iterdir())}
         self._require_own_output(state)
         self._save(state.model_copy(update={"digests": state.digests | {*written.values()}, "tally": None}))

@@ -95,14 +95,15 @@ def _require_columns(lines: list[str], layout: Layout) -> None:
 
 def _json_record(line: str, number: int, layout: Layout) -> Record:
     value = _parse(line)
-    id = _field(value, layout.id_column or "id") if isinstance(value, dict) else _salvage_id(line, layout)
+    id = _take(value, layout.id_column or "id") if isinstance(value, dict) else _salvage_id(line, layout)
     if fault := layout.undecodable(line):
         return layout.failure(fault, id, number)
     if isinstance(value, JsonError):
         return layout.failure(str(value), id, number)
     if not isinstance(value, dict):
         return layout.failure(f"expected a JSON object, but found {excerpt(value)}.", id, number)
-    return layout.record(_field(value, layout.text_column), id, number)
+    text = id if layout.id_column == layout.text_column else _take(value, layout.text_column)
+    return layout.record(text, id, number, value.items())
 
 
 def _parse(line: str) -> Any:
@@ -112,10 +113,10 @@ def _parse(line: str) -> Any:
         return error
 
 
-def _field(value: dict[str, Any], wanted: str) -> object:
-    if wanted in value:
-        return value[wanted]
-    return next((item for name, item in value.items() if same_name(name, wanted)), None)
+def _take(value: dict[str, Any], wanted: str) -> object:
+    """The field, removed from the record."""
+    found = wanted if wanted in value else next((name for name in value if same_name(name, wanted)), wanted)
+    return value.pop(found, None)
 
 
 def _salvage_id(line: str, layout: Layout) -> str | int | None:
@@ -134,11 +135,10 @@ def read_parquet(path: Path, layout: Layout) -> Iterator[Record]:
         with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             names = file.schema_arrow.names
             text, id = (None if at is None else names[at] for at in layout.columns(names))
-            chunks = file.iter_batches(
-                BATCH_RECORDS, columns=[name for name in {text, id} if name is not None]
-            )
+            others = [name for name in names if name not in (text, id)] if layout.keep_columns else []
+            chunks = file.iter_batches(BATCH_RECORDS, columns=[*{text, id} - {None}, *others])
             for number, row in enumerate((row for chunk in chunks for row in chunk.to_pylist()), start=1):
-                yield layout.record(row[text], row.get(id), number)
+                yield layout.record(row[text], row.get(id), number, ((name, row[name]) for name in others))
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{layout.source} is not a whole Parquet file ({error}). Copy or export it again."

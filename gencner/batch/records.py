@@ -14,7 +14,10 @@ BATCH_CHARS = 50_000
 
 @dataclass(frozen=True)
 class Record:
-    """A document that could not be read has an `error` and no `text`. One that failed later has both."""
+    """A document that could not be read has an `error` and no `text`. One that failed later has both.
+
+    `columns` are the other cells of its row, where they are to be kept.
+    """
 
     id: str | int
     source: str
@@ -23,11 +26,12 @@ class Record:
     entities: list[Entity] | None = None
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
+    columns: dict[str, Any] | None = None
 
     @property
     def is_pending(self) -> bool:
         """Whether extraction has yet to succeed, and could."""
-        return self.text is not None and (self.entities is None or self.error is not None)
+        return self.text is not None and self.entities is None
 
     @property
     def place(self) -> str:
@@ -35,14 +39,13 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         """The public record. A failure has no "entities", so that it never looks like a text without any."""
-        found = [entity.to_dict() for entity in self.entities or ()]
         fields: dict[str, Any] = {"id": self.id, "text": self.text}
         if self.error is None:
+            found = [entity.to_dict() for entity in self.entities or ()]
             fields |= {"entities": found, "warnings": self.warnings or None}
         else:
             fields |= {"error": self.error, "source": self.source, "line": self.line}
-            fields["partial_entities"] = found or None
-        return {name: value for name, value in fields.items() if value is not None}
+        return {name: value for name, value in fields.items() if value is not None} | (self.columns or {})
 
     def dump(self) -> bytes:
         """One line that `load` reads back whole."""
@@ -56,6 +59,11 @@ class Record:
         return cls(**fields)
 
 
+def column_names(records: Iterable[Record]) -> list[str]:
+    """Of the kept columns, in the order in which they first appear."""
+    return list(dict.fromkeys(name for record in records for name in record.columns or ()))
+
+
 def batches(records: Iterable[Record], scale: int = 1) -> Iterator[list[Record]]:
     """Enough to keep the models busy, and little enough to hold in memory or to do again after a kill."""
     batch: list[Record] = []
@@ -63,7 +71,7 @@ def batches(records: Iterable[Record], scale: int = 1) -> Iterator[list[Record]]
     try:
         for record in records:
             batch.append(record)
-            chars += len(record.text or "")
+            chars += len(record.text or "") + len(str(record.columns or ""))
             if len(batch) >= scale * BATCH_RECORDS or chars >= scale * BATCH_CHARS:
                 yield batch
                 batch, chars = [], 0

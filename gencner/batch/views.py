@@ -1,24 +1,17 @@
 """Texts with their entities highlighted, for a terminal and for a browser."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from html import escape
-from itertools import pairwise
-from typing import NamedTuple, TextIO
+from collections.abc import Iterable
+from typing import TextIO
 
-import regex
 from rich.console import Console
 from rich.text import Text
 
 from gencner.batch.records import Record
 from gencner.entities import Entity
+from gencner.highlight import as_html, hues_by_label, inert, marked, stretches
 
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
-_HUES = (190, 130, 45, 300, 230, 5, 80, 265, 25, 160)
-
-# Control codes, the marks that reorder what follows them, and halves of an emoji.
-_ACTIVE = regex.compile(r"[[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]--[\t\n]]", regex.VERSION1)
-_LINE_END = regex.compile(r"\r\n?")
 
 _PAGE_HEAD = """<!doctype html>
 <html lang="en">
@@ -44,20 +37,6 @@ footer { border-top: 1px solid #8884; padding-top: .75rem; }
 """
 
 
-class _Stretch(NamedTuple):
-    """Characters that the same entities cover. `inside` runs from the outermost to the innermost."""
-
-    text: str
-    inside: list[Entity]
-    opening: list[Entity]
-    closing: list[Entity]
-
-
-def inert(text: str) -> str:
-    """A user's text with whatever a terminal would obey spelled out, as in `\\x1b`."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], _LINE_END.sub("\n", text))
-
-
 def write_terminal(records: Iterable[Record], stream: TextIO) -> None:
     """Brackets mark each entity too, so that the view can be read without colour."""
     console = Console(file=stream, soft_wrap=True)
@@ -66,7 +45,7 @@ def write_terminal(records: Iterable[Record], stream: TextIO) -> None:
         view = Text("\n" if position else "")
         if record.source not in ("text", "stdin") or record.line:
             view.append(inert(f"{record.id}\n"), "dim")
-        for text, inside, opening, closing in _stretches(record):
+        for text, inside, opening, closing in stretches(record.text or "", record.entities or ()):
             for entity in opening:
                 view.append("[", colours[entity.label])
             view.append(inert(text), f"bold {colours[inside[-1].label]}" if inside else None)
@@ -82,47 +61,29 @@ def write_terminal(records: Iterable[Record], stream: TextIO) -> None:
 
 def write_html(records: Iterable[Record], stream: TextIO) -> None:
     """One file with no scripts. Labels are drawn by the style sheet, so copying gives the plain text."""
-    hues: dict[str, int] = defaultdict(lambda: _HUES[len(hues) % len(_HUES)])
+    hues = hues_by_label()
     totals: dict[str, int] = defaultdict(int)
+
+    def mark(piece: str, entity: Entity, is_last: bool) -> str:
+        label = f' data-label="{as_html(entity.label)}"' if is_last else ""
+        title = as_html(f"{entity.label} {entity.score:.2f}")
+        return f'<mark style="--hue:{hues[entity.label]}" title="{title}"{label}>{piece}</mark>'
+
     stream.write(_PAGE_HEAD)
     for record in records:
-        pieces = [f'<article><h2>{_html(str(record.id))}</h2><p dir="auto">']
-        for text, inside, _, closing in _stretches(record):
-            piece = _html(text)
-            for entity in reversed(inside):
-                label = f' data-label="{_html(entity.label)}"' if entity in closing else ""
-                title = _html(f"{entity.label} {entity.score:.2f}")
-                piece = f'<mark style="--hue:{hues[entity.label]}" title="{title}"{label}>{piece}</mark>'
-            pieces.append(piece)
-        pieces.append("</p>")
-        pieces += [f'<p class="{kind}">{kind}: {_html(note)}</p>' for kind, note in _notes(record)]
+        pieces = [f'<article><h2>{as_html(str(record.id))}</h2><p dir="auto">']
+        pieces += [marked(record.text or "", record.entities or (), mark), "</p>"]
+        pieces += [f'<p class="{kind}">{kind}: {as_html(note)}</p>' for kind, note in _notes(record)]
         stream.write("".join(pieces) + "</article>\n")
         for entity in record.entities or ():
             totals[entity.label] += 1
-    legend = [f'<mark style="--hue:{hues[name]}"> {_html(name)} {n:,} </mark>' for name, n in totals.items()]
+    legend = [
+        f'<mark style="--hue:{hues[name]}"> {as_html(name)} {n:,} </mark>' for name, n in totals.items()
+    ]
     stream.write(f"<footer><p>{'  '.join(legend) or 'No entities.'}</p></footer>\n</html>\n")
-
-
-def _html(text: str) -> str:
-    return escape(inert(text))
 
 
 def _notes(record: Record) -> list[tuple[str, str]]:
     if record.error:
         return [("error", f"{record.place}: {record.error}")]
     return [("warning", warning) for warning in record.warnings]
-
-
-def _stretches(record: Record) -> Iterator[_Stretch]:
-    """The text cut at every entity's edges, which serves nested and crossing entities alike."""
-    text = record.text or ""
-    starting: dict[int, list[Entity]] = defaultdict(list)
-    for entity in record.entities or ():
-        starting[entity.start].append(entity)
-    edges = sorted({0, len(text), *starting, *(entity.end for entity in record.entities or ())})
-    inside: list[Entity] = []
-    for start, end in pairwise(edges):
-        inside = [entity for entity in inside if entity.end > start] + starting[start]
-        yield _Stretch(
-            text[start:end], inside, starting[start], [e for e in reversed(inside) if e.end == end]
-        )

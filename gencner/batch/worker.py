@@ -50,7 +50,7 @@ class Worker:
             return [_concluded(record, result) for record, result in zip(records, results, strict=True)]
         self._require_working_models()
         if len(records) == 1:
-            return [replace(records[0], entities=None, warnings=[], error=cause)]
+            return [replace(records[0], error=cause)]
         middle = len(records) // 2
         return self._attempt(records[:middle]) + self._attempt(records[middle:])
 
@@ -61,6 +61,5 @@ class Worker:
 
 
 def _concluded(record: Record, result: Result) -> Record:
-    if result.complete:
-        return replace(record, entities=result.entities, warnings=result.warnings, error=None)
-    return replace(record, entities=result.entities, warnings=[], error="; ".join(result.warnings))
+    """An unreadable or cut-off answer is a warning: what was found stands, and a retry would agree."""
+    return replace(record, entities=result.entities, warnings=record.warnings + result.warnings, error=None)

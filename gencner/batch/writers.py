@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
 from typing import Any, BinaryIO, TextIO
 
@@ -12,6 +12,7 @@ import regex
 from gencner.batch.formats import OutputFormat
 from gencner.batch.records import Record, batches
 from gencner.batch.views import write_html, write_terminal
+from gencner.errors import InputError
 from gencner.text.sentences import split_sentences
 from gencner.text.words import split_words
 
@@ -20,17 +21,23 @@ TABLE_COLUMNS = ("id", "start", "end", "text", "label", "score", "warnings", "er
 # JSON allows these as they are, but terminals obey them, line splitters cut at them, or UTF-8 lacks them.
 _UNSAFE_IN_JSON = regex.compile(r"[\x7f-\x9f\u2028\u2029\p{Cs}]")
 _SURROGATE = regex.compile(r"\p{Cs}")
-_FORMULA = regex.compile(r"[\t\r\n]|[\s\p{C}]*[=+\-@＝＋－＠]")
+_FORMULA = regex.compile(r"(?!-[0-9]+(?:[.,][0-9]+)?\Z)(?:[\t\r\n]|[\s\p{C}]*[=+\-@＝＋－＠])")
 
 
-def write(records: Iterable[Record], format: OutputFormat, file: BinaryIO) -> None:
-    """Text formats are UTF-8, whatever the locale. The file is left open."""
+def write(records: Iterable[Record], format: OutputFormat, file: BinaryIO, kept: Sequence[str] = ()) -> None:
+    """Text formats are UTF-8, whatever the locale. The file is left open.
+
+    `kept` names the records' kept columns, which a table must know before its first row.
+    """
     if format == "parquet":
-        _write_parquet(records, file)
+        _write_parquet(records, file, kept)
         return
     stream = io.TextIOWrapper(file, "utf-8", newline="", write_through=True)
     try:
-        _TEXT_WRITERS[format](records, stream)
+        if format in ("csv", "tsv"):
+            _write_table(records, stream, "," if format == "csv" else "\t", kept)
+        else:
+            _TEXT_WRITERS[format](records, stream)
     finally:
         stream.detach()
 
@@ -60,15 +67,28 @@ def _write_jsonl(records: Iterable[Record], stream: TextIO) -> None:
         stream.write(_json(record.to_dict()) + "\n")
 
 
-def _write_table(records: Iterable[Record], stream: TextIO, separator: str) -> None:
-    table = csv.DictWriter(stream, TABLE_COLUMNS, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
-    stream.write(separator.join(TABLE_COLUMNS) + "\r\n")
+def _write_table(records: Iterable[Record], stream: TextIO, separator: str, kept: Sequence[str]) -> None:
+    names = [*TABLE_COLUMNS, *kept]
+    csv.writer(stream, delimiter=separator).writerow(map(_never_a_formula, _encodable(names)))
+    table = csv.writer(stream, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
     for record in records:
         notes = {"warnings": "; ".join(record.warnings), "error": _located_error(record)}
-        entities = record.to_dict().get("entities") or ([{}] if any(notes.values()) else [])
-        for entity in entities:
-            row = {"id": record.id, **entity, **notes}
-            table.writerow({name: _never_a_formula(cell) for name, cell in _encodable(row).items()})
+        has_row = any(notes.values()) or record.columns is not None
+        cells = _kept_cells(record, kept)
+        for entity in [entity.to_dict() for entity in record.entities or ()] or [{}] * has_row:
+            row = {"id": record.id, **entity, **notes, **cells}
+            table.writerow(_never_a_formula(_encodable(row.get(name))) for name in names)
+
+
+def _kept_cells(record: Record, kept: Sequence[str]) -> dict[str, str | None]:
+    """As text, since one column may hold values of any type."""
+    columns = record.columns or {}
+    if late := columns.keys() - kept:
+        raise InputError(
+            f"{record.place} has the column {min(late)!r}, and the table's header is already written. "
+            "Name a file with --output, or write JSONL."
+        )
+    return {name: cell if isinstance(cell, str | None) else _json(cell) for name, cell in columns.items()}
 
 
 def _never_a_formula(cell: object) -> object:
@@ -110,7 +130,7 @@ def _write_label_studio(records: Iterable[Record], stream: TextIO) -> None:
 
 def _label_studio_task(record: Record, model: str) -> dict[str, Any]:
     """For a project with `<Labels name="label" toName="text">` and `<Text name="text" value="$text"/>`."""
-    data = {"text": record.text or "", "id": record.id}
+    data = {"text": record.text or "", "id": record.id, **(record.columns or {})}
     if record.error:
         return {"data": data | {"error": _located_error(record)}, "predictions": []}
     if record.warnings:
@@ -136,7 +156,7 @@ def _label_studio_task(record: Record, model: str) -> dict[str, Any]:
     return {"data": data, "predictions": [{"model_version": model, "score": score, "result": regions}]}
 
 
-def _write_parquet(records: Iterable[Record], file: BinaryIO) -> None:
+def _write_parquet(records: Iterable[Record], file: BinaryIO, kept: Sequence[str]) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
@@ -151,18 +171,17 @@ def _write_parquet(records: Iterable[Record], file: BinaryIO) -> None:
             "error": text,
             "source": text,
             "line": number,
+            **dict.fromkeys(kept, text),
         }
     )
     with ParquetWriter(file, schema) as table:
         for batch in batches(records, scale=40):  # each is a row group, and small ones read slowly
-            rows = [_encodable(record.to_dict() | {"id": str(record.id)}) for record in batch]
-            table.write_table(pa.Table.from_pylist(rows, schema))
+            rows = [each.to_dict() | {"id": str(each.id)} | _kept_cells(each, kept) for each in batch]
+            table.write_table(pa.Table.from_pylist(_encodable(rows), schema))
 
 
 _TEXT_WRITERS: dict[OutputFormat, Callable[[Iterable[Record], TextIO], None]] = {
     "jsonl": _write_jsonl,
-    "csv": lambda records, stream: _write_table(records, stream, ","),
-    "tsv": lambda records, stream: _write_table(records, stream, "\t"),
     "conll": _write_conll,
     "label-studio": _write_label_studio,
     "html": write_html,

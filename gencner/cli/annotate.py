@@ -46,7 +46,7 @@ def annotate(
 ) -> None:
     """Have an LLM label texts, in a file that learn reads. The same command resumes a job that stopped."""
     from gencner.batch.inputs import Inputs
-    from gencner.batch.views import inert
+    from gencner.highlight import inert
     from gencner.llm import annotate as llm
 
     inputs = Inputs(

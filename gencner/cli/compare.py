@@ -105,7 +105,7 @@ def _prices(price: str) -> tuple[float, float]:
 def _print(comparison: "Comparison") -> None:
     from rich.table import Column, Table
 
-    from gencner.batch.views import inert
+    from gencner.highlight import inert
     from gencner.llm.comparison import HEADINGS
 
     figures = [Column(name, justify="right") for name in HEADINGS[1:]]

@@ -17,7 +17,7 @@ from gencner.errors import InputError
 
 if TYPE_CHECKING:
     from gencner.batch.destination import Destination
-    from gencner.batch.progress import Tally
+    from gencner.batch.tally import Tally
 
 SOME_RECORDS_FAILED = 3
 
@@ -56,6 +56,9 @@ def extract(
     id_column: Annotated[
         str | None, Option(metavar="NAME", help="The column or field with the id. Without it, id.")
     ] = None,
+    keep_columns: Annotated[
+        bool, Option("--keep-columns", help="Copy a table's other columns into the output.")
+    ] = False,
     encoding: options.Encoding = "utf-8",
     input_format: Annotated[
         InputFormat | None, Option(help="Without it, each file's ending decides.")
@@ -75,9 +78,9 @@ def extract(
     from gencner.batch import job
     from gencner.batch.cluster import Cluster
     from gencner.batch.inputs import STDIN, Inputs
-    from gencner.batch.views import inert
     from gencner.batch.worker import Worker
     from gencner.extraction.pipeline import Options
+    from gencner.highlight import inert
     from gencner.store.store import Store
 
     if not files and text is None:
@@ -88,11 +91,13 @@ def extract(
         files = [STDIN]
     output = None if output == "-" else output
     if output_format is None:
-        on_screen: OutputFormat = "terminal" if sys.stdout.isatty() else "jsonl"
+        on_screen: OutputFormat = "terminal" if sys.stdout.isatty() and not keep_columns else "jsonl"
         output_format = output_format_of(Path(output)) if output else on_screen
     destination = _destination(output, output_format, on_ray=ray is not None)
     if output_format == "conll" and nested:
         raise InputError("CoNLL tags cannot hold entities that overlap. Leave out --nested, or write JSONL.")
+    if keep_columns and output_format in ("conll", "html", "terminal"):
+        raise InputError(f"{output_format} output has no columns. Leave out --keep-columns, or write CSV.")
     if output_format == "parquet" and not output:
         raise InputError("Parquet needs a file. Name one with --output.")
     if ray is not None and not destination:
@@ -104,7 +109,7 @@ def extract(
     store = Store.open(adapters and adapters.expanduser().absolute())  # Ray's workers start elsewhere
     wanted = Options(mode, None if selected is None else tuple(selected), threshold, nested, budget)
     worker = Worker(store, wanted, engine, precision)
-    inputs = Inputs(files or (), text, input_format, encoding, text_column, id_column).expanded(
+    inputs = Inputs(files or (), text, input_format, encoding, text_column, id_column, keep_columns).expanded(
         is_output=destination.covers if destination else _is_standard_output,
         note=lambda message: err.print(inert(message)),
     )

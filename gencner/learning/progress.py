@@ -1,17 +1,11 @@
-"""Showing how far learning has come: a bar on a terminal, and a line now and then in a log."""
+"""The notes and stages of a run, on standard error."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
+from contextlib import AbstractContextManager, contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
-from rich.progress import Progress as Bars
 
-from gencner.training import OnStep
-
-LOG_SECONDS = 20.0
+from gencner.system.progress import OnStep, Pace, showing
 
 
 class Progress:
@@ -29,30 +23,5 @@ class Progress:
         finally:
             self._console.quiet = was_quiet
 
-    @contextmanager
-    def stage(self, name: str) -> Iterator[OnStep]:
-        columns = (
-            TextColumn(name, markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TextColumn("{task.description}"),
-        )
-        with Bars(*columns, console=self._console, disable=not self._console.is_terminal) as bars:
-            bar = bars.add_task("", total=None)
-            first: tuple[float, int] | None = None
-            logged_at = -LOG_SECONDS
-
-            def on_step(done: int, total: int, loss: float | None) -> None:
-                nonlocal first, logged_at
-                now = time.monotonic()
-                first = first or (now, done)
-                parts = [] if loss is None else [f"loss {loss:.3f}"]
-                if done > first[1]:
-                    left = (now - first[0]) / (done - first[1]) * (total - done)
-                    parts.append(f"{timedelta(seconds=round(left))} left")
-                bars.update(bar, completed=done, total=total, description=", ".join(parts))
-                if not self._console.is_terminal and (done == total or now - logged_at >= LOG_SECONDS):
-                    self.note(", ".join([f"{name}: {done}/{total}", *parts]))
-                    logged_at = now
-
-            yield on_step
+    def stage(self, name: str) -> AbstractContextManager[OnStep]:
+        return showing(Pace(), self._console, name=name)

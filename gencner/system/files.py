@@ -8,19 +8,23 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
+
+import filetype
 
 from gencner.errors import InputError, MissingExtraError
 
 MAX_LINE_CHARS = 20_000_000
 MAX_NESTING = 64
 
-OFFICE_ENDINGS = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods"}
+OFFICE_ENDINGS = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".msg", ".ppt", ".pptx", ".xls", ".xlsx", ".ods"}
 ARCHIVE_ENDINGS = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
 
+_HEAD_BYTES = 8192
+_CONTROL_BYTES = {*range(1, 32)} - {*b"\t\n\f\r\x1b"}
 _DECODER = json.JSONDecoder()
 _NAME_THE_ENCODING = "Name its encoding with --encoding (such as cp1252 or utf-16), or save it as UTF-8."
 
@@ -61,6 +65,15 @@ def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> It
         yield stream
 
 
+def read_bytes(file: BinaryIO, source: str, max_bytes: int) -> bytes:
+    """For a format that can only be read whole."""
+    with _decoding(source, "binary"):
+        data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        raise InputError(f"{source} holds more than {max_bytes:,} bytes, which is the limit. Split it up.")
+    return data
+
+
 @contextmanager
 def parsing(source: str, kind: str) -> Iterator[None]:
     """Around a library of the `documents` extra, from its import on, so that any failure is a message."""
@@ -93,12 +106,39 @@ def as_text(file: Any, source: str, encoding: str, errors: str) -> Iterator[Text
     """Line ends are kept, a byte-order mark is skipped, and a failure to read names its remedy."""
     codec = codec_for(encoding)
     with _decoding(source, encoding):
-        if codec != "utf-8-sig":
-            file = io.BufferedReader(file)
-            if _is_utf8(file.peek(), codec):
-                raise InputError(f"{source} is UTF-8 text, not {encoding}. Leave out --encoding.")
+        file = file if hasattr(file, "peek") else io.BufferedReader(file)
+        require_text(head := file.peek(_HEAD_BYTES), source, encoding)
+        if codec != "utf-8-sig" and _is_utf8(head, codec):
+            raise InputError(f"{source} is UTF-8 text, not {encoding}. Leave out --encoding.")
         with io.TextIOWrapper(file, codec, errors, newline="") as stream:
             yield stream
+
+
+def decode(data: bytes, source: str, declared: str | None, encoding: str) -> str:
+    """In the encoding that a page or an email declares, if that fits. Otherwise in the user's."""
+    with suppress(InputError, UnicodeError):
+        if declared:
+            codec = codec_for(declared)
+            codec = "cp1252" if codec == "iso8859-1" else codec  # as browsers and mail programs take it
+            return data.decode("utf-8-sig" if _is_utf8(data, codec) else codec)
+    with as_text(io.BytesIO(data), source, encoding, "strict") as stream:
+        return stream.read()
+
+
+def require_text(head: bytes, source: str, encoding: str) -> None:
+    """Refuse a binary file as what it is. A signature alone is no proof, as a text may open with "BMW"."""
+    head = head[:_HEAD_BYTES]
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return
+    is_wide = codec_for(encoding).startswith(("utf-16", "utf-32"))
+    has_controls = b"\0" in head and 100 * sum(byte in _CONTROL_BYTES for byte in head) > len(head)
+    kind = filetype.guess(head)
+    if kind and (has_controls or head.startswith((b"%PDF-", b"{\\rtf", b"%!PS"))):
+        is_readable = kind.extension in ("pdf", "docx", "xlsx", "gz")
+        remedy = "Give its name that ending." if is_readable else "Convert it to text first."
+        raise InputError(f"{source} is a .{kind.extension} file ({kind.mime}), not text. {remedy}")
+    if has_controls and not is_wide:
+        raise InputError(f"{source} is a binary file, not text. Convert it to text first.")
 
 
 def _is_utf8(head: bytes, codec: str) -> bool:

@@ -110,7 +110,10 @@ def read_workbook(file: BinaryIO, source: str, wanted: Wanted) -> Iterator[tuple
     for name, rows in read_sheets(file, source):
         head = list(islice(rows, HEADER_WITHIN_ROWS))
         if header := next((row for row, is_header in _marking_headers(head, wanted) if is_header), None):
-            yield name, Table(header, _below(header, chain(head, rows)))
+            # A file need not hold the empty cells at the end of a row.
+            columns = len(header.cells)
+            whole = (Row(at, cells + [""] * (columns - len(cells))) for at, cells, _ in chain(head, rows))
+            yield name, Table(header, _below(header, whole))
         else:
             widest = max([row for row in head if row.width][:5], key=lambda r: r.width, default=Row(1, []))
             yield name, Table(widest, (row for row in chain(head, rows) if row.width), found=False)

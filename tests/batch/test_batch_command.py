@@ -1,5 +1,6 @@
 """`gencner extract`, on the tiny store."""
 
+import csv
 import json
 import os
 import pty
@@ -68,6 +69,15 @@ def test_the_ending_chooses_the_format(extract, output, start):
     assert Path(output.split()[0]).read_bytes().startswith(start)
 
 
+@pytest.mark.parametrize("output", ["--output-format csv", "--output out.csv"])
+def test_the_columns_of_all_inputs_are_kept(extract, output):
+    Path("c.csv").write_text("id,text,desk\n1,Ravi left.,north\n")
+    Path("d.jsonl").write_text('{"id": 2, "text": "", "floor": 3}')
+    content = extract(f"c.csv d.jsonl --keep-columns {output}").stdout or Path("out.csv").read_text()
+    rows = [(row["text"], row["desk"], row["floor"]) for row in csv.DictReader(content.splitlines())]
+    assert rows == [("Ravi", "north", ""), ("", "", "3")]
+
+
 def test_an_output_inside_the_input_folder_is_not_read(extract):
     Path("b.csv").unlink()
     assert [extract(". --output out.jsonl").exit_code for _ in range(2)] == [0, 0]
@@ -108,6 +118,7 @@ def test_a_device_is_written_as_a_stream(extract):
         ("a.txt --output o.xlsx", "cannot be written"),
         ("a.txt --output o.conll --nested", "overlap"),
         ("a.txt --output-format parquet", "needs a file"),
+        ("a.txt --keep-columns --output o.conll", "has no columns"),
         ("a.txt --workers 2", "Add --ray"),
         ("a.txt --ray", "--ray needs --output"),
         ("--ray missing.txt --output out/", "missing.txt does not exist"),

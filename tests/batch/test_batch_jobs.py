@@ -5,16 +5,17 @@ import gzip
 import io
 import json
 import os
+from email.message import EmailMessage
 from itertools import count
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from rich.console import Console
 
 from gencner.batch import destination, job, records
 from gencner.batch.destination import Destination
 from gencner.batch.inputs import STDIN, Inputs
-from gencner.batch.progress import Pace
 from gencner.batch.worker import Worker
 from gencner.errors import EngineError, InputError
 from gencner.extraction.pipeline import Options
@@ -103,16 +104,8 @@ def found(*paths):
 ALL_FOUND = [(1, "Ada"), (2, "Ravi"), (3, "Ines")]
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [
-        ("cut off", "cut short"),
-        ("unreadable", "unreadable"),
-        ("refused", "refused"),
-        ("crash", "out of memory"),
-    ],
-)
-def test_one_bad_answer_is_one_error_record_and_only_it_is_retried(bench, fault, cause):
+@pytest.mark.parametrize(("fault", "cause"), [("refused", "refused"), ("crash", "out of memory")])
+def test_one_failure_is_one_error_record_and_only_it_is_retried(bench, fault, cause):
     bench.engine.faults = {"Ravi": fault}
     tally = bench.run()
     first, failed, third = rows()
@@ -126,11 +119,24 @@ def test_one_bad_answer_is_one_error_record_and_only_it_is_retried(bench, fault,
     assert found() == ALL_FOUND
 
 
-def test_a_failed_document_keeps_what_was_found_in_it(bench):
+@pytest.mark.parametrize("format", ["jsonl", "csv", "conll", "parquet", "label-studio"])
+@pytest.mark.parametrize(("fault", "cause"), [("cut off", "cut short"), ("unreadable", "unreadable")])
+def test_a_bad_answer_is_a_warning_and_the_entities_are_kept(bench, fault, cause, format):
     bench.give(["Ada left. Ravi left."])
-    bench.engine.faults = {"Ravi": "unreadable"}
-    bench.run()
-    assert [entity["text"] for entity in rows()[0]["partial_entities"]] == ["Ada"]
+    bench.engine.faults = {"Ravi": fault}
+    tally = bench.run("out", format=format)
+    content = str(pq.read_table("out").to_pylist()) if format == "parquet" else Path("out").read_text()
+    assert (tally.errors, tally.warned) == (0, 1) and "person" in content and cause in content
+
+
+def test_what_the_reader_left_out_is_still_told_after_a_retry(bench):
+    message = EmailMessage()
+    message.set_content("Ravi left.")
+    message.add_attachment(b"", "application", "pdf", filename="plan.pdf")
+    Path("in.eml").write_bytes(bytes(message))
+    for bench.engine.faults in ({"Ravi": "refused"}, {}):
+        bench.run(source=Path("in.eml"))
+    assert found() == [("in.eml", "Ravi")] and rows()[0]["warnings"] == ["attachments are not read: plan.pdf"]
 
 
 def test_an_invented_mention_is_a_warning_and_no_failure(bench):
@@ -295,7 +301,10 @@ def test_a_stream_delivers_what_came_before_a_fault(bench, monkeypatch):
     assert [json.loads(line)["text"] for line in file.getvalue().splitlines()] == TEXTS
 
 
-def test_the_pace_leaves_out_loading_and_earlier_runs():
-    pace = Pace(total=2000, done=500)
-    assert pace.advance(100, now=60.0) == "600 of 2,000 documents"
-    assert pace.advance(100, now=70.0) == "700 of 2,000 documents, 10.0 a second, 0:02:10 left"
+def test_a_piped_table_names_a_column_that_comes_too_late(bench, monkeypatch):
+    lines = [{"text": "Ada left.", "desk": 4}] * 2 + [{"text": "Ravi left.", "floor": 2}]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join(map(json.dumps, lines)).encode())))
+    file = io.BytesIO()
+    with pytest.raises(InputError, match=r"stdin:3 has the column 'floor'.*--output"):
+        job.stream_to(file, "csv", Inputs([STDIN], keep_columns=True), bench.worker, Console(quiet=True))
+    assert [line.rpartition(b",")[2] for line in file.getvalue().splitlines()] == [b"desk", b'"4"', b'"4"']

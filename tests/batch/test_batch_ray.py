@@ -110,6 +110,13 @@ def test_the_pool_fits_the_cluster(available, workers, use_gpus, plan):
     assert plan_pool(available, workers, use_gpus=use_gpus) == plan
 
 
+@pytest.mark.parametrize(("has_gpu", "visible"), [(False, ""), (True, "1")])
+def test_a_worker_sees_only_a_gpu_that_it_reserved(tmp_path, monkeypatch, has_gpu, visible):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    Actor(list, tmp_path, has_gpu)
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == visible
+
+
 def test_a_pool_that_could_never_start_is_refused():
     with pytest.raises(InputError, match="Ray has 2 CPUs"):
         plan_pool({"CPU": 2.0}, 3, use_gpus=True)
@@ -123,8 +130,8 @@ def test_a_batch_that_kills_every_worker_stops_the_job(tmp_path):
     shard.write([Record(1, "in", 1, "Ada left.")])
     for _ in range(MAX_ATTEMPTS):
         with pytest.raises(SystemExit):
-            Actor(die, tmp_path)({"shard": str(shard.stem)})
-    assert "workers died" in Actor(die, tmp_path)({"shard": str(shard.stem)})["failure"]
+            Actor(die, tmp_path, has_gpu=True)({"shard": str(shard.stem)})
+    assert "workers died" in Actor(die, tmp_path, has_gpu=True)({"shard": str(shard.stem)})["failure"]
 
 
 def test_a_wrong_address_is_refused():

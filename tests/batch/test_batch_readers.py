@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import json
+from datetime import date
+from math import nan
 from pathlib import Path
 
 import pyarrow as pa
@@ -115,6 +117,7 @@ def test_any_bytes_give_records_or_a_message_that_names_the_file(read, name, hea
         ("a.csv", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("a.csv", CSV.replace("\n", "\r")),
         ("a.csv", 'sep=;\nID; Text \n;\na1;Ada flew to Tromsø, then left.\n\na2;"Ravi said ""hi""."\n;\n'),
+        pytest.param("a.csv", "A note\n" * 40 + CSV, id="many titles"),
         ("a.csv", "Tickets,\n,\n" + CSV),
         ("a.csv", "Tickets, May\nExported by,Ines\n" + CSV),
         ("a.csv", CSV.replace('"\n', '",x,\n').replace("text\n", "text,note\n")),
@@ -129,6 +132,29 @@ def test_any_bytes_give_records_or_a_message_that_names_the_file(read, name, hea
 )
 def test_files_as_people_save_them(read, name, content):
     assert pairs(read(name, content)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "Key,Body,Score,desk,desk,,\n7,Hi,3,a,b,c,\n"),
+        (
+            "a.jsonl",
+            '{"Key": "7", "Body": "Hi", "Score": "3", "desk": "a", "input_desk": "b", "column 6": "c"}',
+        ),
+    ],
+)
+def test_other_columns_are_kept_under_names_that_are_free(read, name, content):
+    (record,) = read(name, content, text_column="body", id_column="key", keep_columns=True)
+    assert record.columns == {"input_Score": "3", "desk": "a", "input_desk": "b", "column 6": "c"}
+    assert read(name, content, text_column="body")[0].columns is None
+
+
+def test_kept_parquet_values_fit_json(read):
+    content = io.BytesIO()
+    pq.write_table(pa.table({"text": ["Hi"], "on": [date(2020, 5, 1)], "sums": [[1.5, nan]]}), content)
+    (record,) = read("a.parquet", content.getvalue(), keep_columns=True)
+    assert record.columns == {"on": "2020-05-01", "sums": [1.5, None]}
 
 
 def test_a_single_column_keeps_its_commas(read):
@@ -190,7 +216,9 @@ def test_a_bad_record_spoils_only_itself(read, name, bad, id, cause):
         ("a.json", '[\n{"text": "Hi"},\n\n{"text": }]', {}, "a.json:4: not valid JSON"),
         ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-9], {}, "not a whole gzip file"),
         ("a.parquet", "PAR1", {}, "not a whole Parquet file"),
-        ("a.xlsx", "PK", {}, r"Save it as \.txt or \.csv"),
+        ("a.xlsx", "PK", {}, "not a readable Excel workbook"),
+        ("a.ods", "PK", {}, r"Save it as \.txt or \.csv"),
+        ("a.csv", "A note\n" * 1000 + CSV, {}, "header, which must be within the first 1,000"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pyarrow.parquet as pq
@@ -9,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gencner.batch.records import Record
-from gencner.batch.views import inert
+from gencner.batch.records import Record, column_names
 from gencner.batch.writers import write
 from gencner.corpus.reading import read_labelled
 from gencner.entities import Entity
 from gencner.extraction.overlaps import flatten, in_reading_order
+from gencner.highlight import inert
 from gencner.text.windows import split_windows
 from gencner.text.words import split_words
 
@@ -53,7 +54,7 @@ jobs = st.lists(extracted(nested=True), max_size=3)
 
 def written(records, format):
     file = io.BytesIO()
-    write(iter(records), format, file)
+    write(iter(records), format, file, column_names(records))
     return file.getvalue()
 
 
@@ -107,7 +108,7 @@ def test_a_table_has_a_row_for_each_entity_and_no_formula(records, format):
             entity.score,
         )
         assert row["text"] in (entity.text, f"'{entity.text}")
-    cells = [cell for row in rows for cell in row.values() if not re.fullmatch(r"-\d+", cell)]
+    cells = [cell for row in rows for cell in row.values() if not re.fullmatch(r"-\d+([.,]\d+)?", cell)]
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
 
 
@@ -206,3 +207,18 @@ def test_half_an_emoji_can_be_written(format):
         assert pq.read_table(io.BytesIO(content))["text"].to_pylist() == ["\ufffd Ada"]
     else:
         assert re.search(r"(\\ud83d|\ufffd)(\tB-person\n| )Ada", content.decode())
+
+
+def test_kept_columns_reach_every_format_that_has_columns():
+    records = [
+        replace(ADA, columns={"=sum": "=1+1", "balance": "-2.50"}),
+        Record("none", "in.csv", 4, "Hm.", [], columns={"tags": ["a"]}),
+    ]
+    assert [list(row.items())[8:] for row in table(records)] == [
+        [("'=sum", "'=1+1"), ("balance", "-2.50"), ("tags", "")],
+        [("'=sum", ""), ("balance", ""), ("tags", '["a"]')],
+    ]
+    parquet = pq.read_table(io.BytesIO(written(records, "parquet"))).to_pydict()
+    assert (parquet["=sum"], parquet["tags"]) == (["=1+1", None], [None, '["a"]'])
+    assert json.loads(written(records, "label-studio"))[1]["data"]["tags"] == ["a"]
+    assert json.loads(written(records[1:], "jsonl"))["tags"] == ["a"]

@@ -17,6 +17,7 @@ from gencner.generator.engines import check_engine_name
 from gencner.server.app import create_app
 from gencner.server.errors import log
 from gencner.server.service import Service, Settings
+from gencner.system.terminal import inert
 
 # Longer than a proxy's usual 60, so that the proxy closes first and never sends on a closing connection.
 KEEP_ALIVE_SECONDS = 75
@@ -112,9 +113,16 @@ def _exit_in(seconds: float) -> None:
     timer.start()
 
 
+class _InertFormatter(logging.Formatter):
+    """The log quotes the store's files and the engine's answers."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return inert(super().format(record))
+
+
 def _start_log() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.setFormatter(_InertFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     for logger, level in ((log, logging.INFO), (logging.getLogger("uvicorn"), logging.WARNING)):
         logger.addHandler(handler)
         logger.setLevel(level)

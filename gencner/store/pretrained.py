@@ -3,15 +3,22 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gencner.errors import GencnerError, InputError, StoreError
 from gencner.store.manifest import ModelRef
+from gencner.system.disk import sha256
 
+# Read when the hub's client is imported. Its telemetry makes a request even on the way to a cached file.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+_MODEL_FILES = ("config.json", "*.safetensors", "*.bin")
+_TOKENIZER_FILES = ("tokenizer*", "vocab.*", "merges.txt", "*.model")
 _SAMPLE_BYTES = 1 << 20
+_SAMPLE_DIGITS = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +34,32 @@ class Pretrained:
         # Downloads keep their progress bars; reading weights from disk needs none.
         earlier_hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
         try:
+            if self.revision:  # a commit never changes, so the hub has nothing to add to a whole copy
+                with suppress(Exception):  # a file that was never downloaded can fail it in many ways
+                    if self._is_whole(cached := self._load_cached(auto_class, **options)):
+                        return cached
             with _explained(self.name):
                 return auto_class.from_pretrained(self.name, revision=self.revision, **options)
         finally:
             set_tqdm_hook(earlier_hook)
+
+    def _load_cached(self, auto_class: Any, **options: Any) -> Any:
+        if auto_class.__name__.startswith("AutoModel"):  # its search for a PEFT adapter has its own options
+            options["adapter_kwargs"] = {"local_files_only": True}
+        return auto_class.from_pretrained(self.name, revision=self.revision, local_files_only=True, **options)
+
+    def _is_whole(self, loaded: object) -> bool:
+        """A tokenizer whose files are not in the cache loads without an error, and knows no word."""
+        from huggingface_hub import try_to_load_from_cache
+
+        def is_cached(file: str) -> bool:
+            return isinstance(try_to_load_from_cache(self.name, file, revision=self.revision), str)
+
+        files = getattr(loaded, "vocab_files_names", None)
+        if files is None or is_cached("tokenizer.json"):
+            return True
+        parts = set(files.values()) - {"tokenizer.json"}
+        return bool(parts) and all(map(is_cached, parts))
 
 
 def pin(name: str, store_root: Path) -> ModelRef:
@@ -48,7 +77,7 @@ def locate(model: ModelRef, store_root: Path) -> Pretrained:
     if not model.local:
         return Pretrained(model.name, model.revision)
     folder = (store_root.resolve() / model.name).resolve()
-    if not folder.is_dir() or _digest(folder) != model.revision:
+    if not folder.is_dir() or not _is_model(folder, model.revision):
         fault = "holds another model now" if folder.is_dir() else "is missing"
         raise StoreError(
             f"The store was learned on the model in {folder}, which {fault}. Put that model back, at "
@@ -68,15 +97,29 @@ def _relative(folder: Path, store_root: Path) -> str:
     return Path(os.path.relpath(folder.resolve(), store_root.resolve())).as_posix()
 
 
+def _is_model(folder: Path, revision: str) -> bool:
+    """The first store formats recorded a digest of samples, and those stores have nothing else to go by."""
+    return revision == (_digest_of_samples if len(revision) == _SAMPLE_DIGITS else _digest)(folder)
+
+
+def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    return sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
+
+
 def _digest(folder: Path) -> str:
-    """Weights can run to many gigabytes, so each file is known by its first and last megabyte."""
+    """Of every byte of the weights, the configuration and the tokenizer."""
+    files = _files(folder, _MODEL_FILES + _TOKENIZER_FILES)
+    return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
+
+
+def _digest_of_samples(folder: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted([*folder.glob("config.json"), *folder.glob("*.safetensors"), *folder.glob("*.bin")]):
+    for path in _files(folder, _MODEL_FILES):
         with path.open("rb") as file:
             digest.update(file.read(_SAMPLE_BYTES))
             file.seek(max(0, path.stat().st_size - _SAMPLE_BYTES))
             digest.update(file.read())
-    return digest.hexdigest()[:40]
+    return digest.hexdigest()[:_SAMPLE_DIGITS]
 
 
 @contextmanager

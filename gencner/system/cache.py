@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -27,7 +27,7 @@ def derived(key: str, make: Callable[[Path], None]) -> Iterator[Path]:
         root = Path(os.environ.get("GENCNER_CACHE") or user_cache_path("gencner")) / "derived"
         try:
             root.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(root / f"{key}.lock"))
+            stack.enter_context(_lock(root / key))
             os.utime(root)
         except OSError:
             root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -35,9 +35,23 @@ def derived(key: str, make: Callable[[Path], None]) -> Iterator[Path]:
         if not _is_whole(entry):
             _fill(entry, make)
         entry.touch()
-        for stale in sorted(filter(Path.is_dir, root.iterdir()), key=os.path.getmtime)[:-KEPT_ENTRIES]:
-            shutil.rmtree(stale, ignore_errors=True)
+        _evict(root)
         yield entry
+
+
+def _lock(entry: Path, *, blocking: bool = True) -> FileLock:
+    return FileLock(entry.with_name(f"{entry.name}.lock"), blocking=blocking)
+
+
+def _evict(root: Path) -> None:
+    """Delete the entries that were used longest ago, but none that a process is making or reading."""
+    used_at = {}
+    for entry in filter(Path.is_dir, root.iterdir()):
+        with suppress(FileNotFoundError):  # another process has just evicted it
+            used_at[entry] = entry.stat().st_mtime_ns
+    for stale in sorted(used_at, key=used_at.__getitem__)[:-KEPT_ENTRIES]:
+        with suppress(OSError), _lock(stale, blocking=False):
+            shutil.rmtree(stale)
 
 
 def _fill(entry: Path, make: Callable[[Path], None]) -> None:

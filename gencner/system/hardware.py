@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def has_gpu() -> bool:
+    """Whether there is a CUDA device. Apple's GPU does not count: vLLM cannot use it."""
     has_driver = shutil.which("nvidia-smi") or any(
         Path(node).exists() for node in ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
     )
@@ -28,7 +29,11 @@ def threads() -> int:
 def device() -> "torch.device":
     import torch
 
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if torch.cuda.is_available():
+        # cuDNN's attention builds a plan for each new shape, and nearly every batch of text has one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
 def generator_dtype(precision: Precision = "auto") -> "torch.dtype":
@@ -54,4 +59,6 @@ def description() -> str:
     import torch
 
     processor = f"{torch.cpu.get_capabilities()['cpu_name']}, {threads()} thread(s)"
-    return f"{torch.cuda.get_device_name()}, {processor}" if has_gpu() else processor
+    if has_gpu():
+        return f"{torch.cuda.get_device_name()}, {processor}"
+    return f"Apple GPU, {processor}" if device().type == "mps" else processor

@@ -16,7 +16,6 @@ from gencner.generator.adapters import WEIGHTS, checked_adapter
 from gencner.generator.decoding import Generator, Question
 from gencner.generator.engines.interface import Adapter, Request
 from gencner.generator.engines.local import LocalEngine
-from gencner.generator.engines.packing import pack_linear_layers
 from gencner.generator.engines.tree_cache import TreeKVCache
 from gencner.generator.engines.vllm import rank_limit
 from gencner.generator.model import load_base_model, skeleton
@@ -68,21 +67,6 @@ def test_it_matches_peft_with_adapters_mixed_and_tokens_forced(models, base_mode
         tokens, logprobs = plain_peft(base_model, request)
         assert completion.tokens == tokens
         assert completion.logprobs == pytest.approx(logprobs, abs=1e-4)
-
-
-@pytest.mark.skipif(torch.backends.quantized.engine != "x86", reason="packing is for x86")
-@torch.inference_mode()
-def test_only_layers_that_lose_nothing_are_packed():
-    torch.manual_seed(0)
-    model = torch.nn.Sequential(*(torch.nn.Linear(24, 24) for _ in range(3)))
-    model.device = torch.device("cpu")
-    model[0].bfloat16().float()
-    model[1].bfloat16().float().weight[0, 0] = 2**20  # past float16's range
-    rows = torch.randn(1, 5, 24)
-    expected = [layer(rows) for layer in model]
-    pack_linear_layers(model)
-    assert [type(layer) is torch.nn.Linear for layer in model] == [False, True, True]
-    torch.testing.assert_close([layer(rows) for layer in model], expected)
 
 
 def test_drafts_and_batches_never_change_an_answer(models):

@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from gencner.errors import EngineError
 from gencner.generator.engines.interface import Adapter, Completion, Request
 from gencner.generator.engines.remote import RemoteEngine
 from gencner.store.pretrained import Pretrained
+from gencner.system.holds import is_held
 
 ADAPTER = Adapter("task", Path("task"), rank=8)
 
@@ -22,14 +24,19 @@ class StandIn:
 
     def __init__(self):
         self.unloads, self.loads, self.keys = 0, 0, set()
+        self.base_model = {"id": "base"}
 
     def __call__(self, request):
         self.keys.add(request.headers.get("Authorization"))
         if request.url.path == "/v1/models":
-            return httpx.Response(200, json={"data": [{"id": "base"}]})
+            return httpx.Response(200, json={"data": [self.base_model]})
         if request.url.path == "/v1/load_lora_adapter":
             self.loads += 1
             return httpx.Response(200)
+        if request.url.path == "/v1/unload_lora_adapter":
+            return httpx.Response(200)
+        if len(json.loads(request.content)["prompt"]) > 1024:
+            return httpx.Response(400)
         if self.unloads:
             self.unloads -= 1
             return httpx.Response(404)
@@ -55,6 +62,46 @@ def complete(*first_tokens, port=0):
 
 def test_answers_come_in_the_order_of_the_requests(vllm):
     assert complete(5, 6, 7, 8) == [Completion((token,), (-1.0,)) for token in (5, 6, 7, 8)]
+
+
+def test_more_prompts_than_one_call_takes_are_all_answered_in_order(vllm):
+    assert [completion.tokens for completion in complete(*range(2500))] == [(token,) for token in range(2500)]
+
+
+HUB_MODEL, FOLDER_MODEL = Pretrained("owner/base", "abc"), Pretrained("/models/base")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "source", "served_name", "fits"),
+    [
+        (HUB_MODEL, "owner/base", "any", True),
+        (HUB_MODEL, "owner/base-instruct", "owner/base", False),
+        (HUB_MODEL, "/hub/models--owner--base/snapshots/abc", "any", True),
+        (HUB_MODEL, "/hub/models--owner--base/snapshots/def", "owner/base", False),
+        (HUB_MODEL, "/models/other", "/models/other", False),
+        (HUB_MODEL, "/models/copy", "owner/base", True),
+        (FOLDER_MODEL, "/models/base/", "any", True),
+        (FOLDER_MODEL, "/models/other", "/models/other", False),
+        (FOLDER_MODEL, "owner/base", "owner/base", False),
+    ],
+)
+def test_a_server_with_another_base_model_is_refused(vllm, wanted, source, served_name, fits):
+    vllm.base_model = {"id": served_name, "root": source}
+    with nullcontext() if fits else pytest.raises(EngineError, match=f"vllm serve {wanted.name}"):
+        RemoteEngine("http://127.0.0.1:0", wanted).load([ADAPTER])
+    assert vllm.loads == fits
+
+
+def test_an_adapters_folder_is_held_until_the_last_client_lets_go(vllm, tmp_path):
+    (tmp_path / "adapter_config.json").write_text("{}")
+    adapter = Adapter("task", tmp_path, rank=8)
+    first, second = (RemoteEngine("http://127.0.0.1:0", Pretrained("base")) for _ in range(2))
+    for engine in (first, first, second):
+        engine.load([adapter])
+    first.unload([adapter])
+    assert is_held(tmp_path)
+    second.close()
+    assert not is_held(tmp_path)
 
 
 def test_an_adapter_that_other_replicas_unload_in_turn_is_loaded_again(vllm):

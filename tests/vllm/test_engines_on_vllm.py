@@ -90,6 +90,11 @@ def test_unloading_takes_the_adapter_off_the_engine(engine, of_rank):
     assert "rank-8" not in engine.loaded
 
 
+def test_a_server_with_another_base_model_is_refused(vllm_server, of_rank):
+    with pytest.raises(EngineError, match="the store was learned on owner/other"):
+        RemoteEngine(vllm_server.url, Pretrained("owner/other", "a" * 40)).load([of_rank[8]])
+
+
 def test_the_public_api_reaches_a_server_by_url(vllm_server, tiny_store):
     extractor = Extractor.load(tiny_store, engine=vllm_server.url)
     entities = extractor.extract("Snow closed Bergen.").entities

@@ -1,7 +1,6 @@
 """The engines that run the generator: local, vLLM in the process, and a vLLM server."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from gencner.entities import Precision
 from gencner.errors import InputError
@@ -21,7 +20,9 @@ def start_engine(
     """`adapters` are those known at the start; vLLM derives its limits from them."""
     check_engine_name(name)
     if name == "auto":
-        name = "vllm" if hardware.has_gpu() and find_spec("vllm") else "local"
+        from gencner.generator.engines.vllm import obstacle
+
+        name = "vllm" if hardware.has_gpu() and not obstacle(load_in_4bit, precision) else "local"
     if name == "local":
         from gencner.generator.engines.local import LocalEngine
 

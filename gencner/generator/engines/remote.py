@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
-from pathlib import PurePosixPath
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import httpx
 
@@ -15,6 +15,7 @@ from gencner.errors import EngineError
 from gencner.generator.engines.interface import Adapter, Complete, Completion, Request
 from gencner.generator.engines.sampling import sampling_options
 from gencner.store.pretrained import Pretrained
+from gencner.system.holds import hold
 
 CONNECT_SECONDS = 2.0
 ANSWER_SECONDS = 300.0
@@ -22,6 +23,7 @@ HEARTBEAT_SECONDS = 5.0
 # Well short of vLLM's 5, so that no call goes out on a connection that vLLM is just closing.
 KEEP_ALIVE_SECONDS = 2.0
 PARALLEL_CALLS = 32
+PROMPTS_PER_CALL = 256  # vLLM refuses more than 1,024
 RELOADS = 3
 
 
@@ -42,28 +44,34 @@ class RemoteEngine:
             ) from error
         self._server = f"The vLLM server at {self._client.base_url.copy_with(userinfo=b'')}"
         self._base_model = base_model
+        self._holds: dict[str, BinaryIO] = {}
 
     @property
     def loaded(self) -> set[str]:
         return {model["id"] for model in self._models() if model.get("parent")}
 
     def load(self, adapters: Iterable[Adapter]) -> None:
+        """vLLM may read an adapter's files again at any time, so they are held against `prune`."""
         models = self._models()
-        self._require_base_model(
-            [model.get("root") or model["id"] for model in models if not model.get("parent")]
-        )
+        self._require_base_model([model for model in models if not model.get("parent")])
         for adapter in adapters:
+            if adapter.name not in self._holds and (file := next(adapter.path.glob("*.json"), None)):
+                self._holds[adapter.name] = hold(file)
             if all(model["id"] != adapter.name for model in models):
                 self._load(adapter)
 
     def unload(self, adapters: Iterable[Adapter]) -> None:
         """Another client that still needs an adapter loads it again, as it would after a restart."""
         for adapter in adapters:
+            if held := self._holds.pop(adapter.name, None):
+                held.close()
             body = {"lora_name": adapter.name}
             with suppress(EngineError):  # a server that is down holds nothing
                 self._call("POST", "/v1/unload_lora_adapter", body, seconds=HEARTBEAT_SECONDS)
 
     def close(self) -> None:
+        while self._holds:
+            self._holds.popitem()[1].close()
         self._client.close()
 
     def session(self) -> AbstractContextManager[Complete]:
@@ -71,12 +79,17 @@ class RemoteEngine:
 
     def _complete(self, requests: Sequence[Request]) -> list[Completion]:
         """One call can hold many prompts, if they agree in everything else."""
-        calls: dict[Request, list[int]] = defaultdict(list)
+        alike: dict[Request, list[int]] = defaultdict(list)
         for position, request in enumerate(requests):
-            calls[replace(request, text=(), branch=(), drafts=())].append(position)
+            alike[replace(request, text=(), branch=(), drafts=())].append(position)
+        calls = [
+            positions[first : first + PROMPTS_PER_CALL]
+            for positions in alike.values()
+            for first in range(0, len(positions), PROMPTS_PER_CALL)
+        ]
         # Unlike an executor's, these threads are daemons, so an abandoned call does not delay the exit.
         with ThreadPool(min(len(calls), PARALLEL_CALLS) or 1) as pool:
-            groups = [[requests[position] for position in call] for call in calls.values()]
+            groups = [[requests[position] for position in call] for call in calls]
             replies = pool.map_async(self._complete_alike, groups, chunksize=1)
             replies.wait(HEARTBEAT_SECONDS)
             # A frozen or vanished host closes no connection. Only a quick call tells it from a busy one.
@@ -85,7 +98,7 @@ class RemoteEngine:
                 replies.wait(HEARTBEAT_SECONDS)
         placed = {
             position: completion
-            for call, reply in zip(calls.values(), replies.get(), strict=True)
+            for call, reply in zip(calls, replies.get(), strict=True)
             for position, completion in zip(call, reply, strict=True)
         }
         return [placed[position] for position in range(len(requests))]
@@ -116,15 +129,16 @@ class RemoteEngine:
                 f"{adapter.rank}, and let it read {adapter.path}."
             )
 
-    def _require_base_model(self, served: Sequence[str]) -> None:
-        """A model served from a folder has no name to compare."""
-        wanted = self._base_model.name
-        if self._base_model.revision and not any(
-            s == wanted or PurePosixPath(s).is_absolute() for s in served
-        ):
+    def _require_base_model(self, served: Sequence[dict[str, Any]]) -> None:
+        """An adapter runs on any model of the same shape, and would then give wrong answers quietly."""
+        wanted, revision = self._base_model.name, self._base_model.revision
+        sources = [model.get("root") or model["id"] for model in served]
+        names = [model["id"] for model in served]
+        if not any(_is_model(self._base_model, *pair) for pair in zip(sources, names, strict=True)):
             raise EngineError(
-                f"{self._server} runs {', '.join(served)}, but the store was learned on {wanted}. "
-                "Start it with that model."
+                f"{self._server} runs {', '.join(sources)}, but the store was learned on {wanted}. Start it "
+                f"with `vllm serve {wanted}{f' --revision {revision}' if revision else ''}`. If it reads a "
+                f"copy of that model from a folder, give the full path and --served-model-name {wanted}."
             )
 
     def _models(self) -> list[dict[str, Any]]:
@@ -149,6 +163,18 @@ class RemoteEngine:
             f"{self._server} did not answer as expected ({_cause(response)}). "
             "Check the URL, the server's log, and VLLM_API_KEY if the server has a key."
         )
+
+
+def _is_model(wanted: Pretrained, source: str, served_name: str) -> bool:
+    """`source` is what vLLM loaded: a name on the hub, whose commit it does not tell, or a folder."""
+    folder = Path(source)
+    if not folder.is_absolute():
+        return source == wanted.name
+    if wanted.revision and folder.parent.name == "snapshots":  # in the hub's cache, and named for its commit
+        return folder.name == wanted.revision
+    return served_name == wanted.name or (
+        not wanted.revision and folder.resolve() == Path(wanted.name).resolve()
+    )
 
 
 def _cause(response: httpx.Response) -> str:

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
+import torch
 from transformers import AutoConfig
 
 from gencner.entities import Precision
@@ -18,12 +20,39 @@ from gencner.system import hardware
 
 MAX_SEQUENCE_TOKENS = 2048
 SPARE_SLOTS = 2  # for the adapters of a new version, while the old one still serves
+# vLLM reads an adapter's files again once it has dropped it from main memory, and by then they may be pruned.
+ADAPTERS_IN_MEMORY = 4096
+MOST_GPU_SHARE = 0.9
+FILTER_GPU_BYTES = 4 << 30  # for the filters of two versions, and a batch
+# The prefix cache holds whole blocks only, and a sentence is some 30 tokens. These are the least that
+# vLLM's fast attention kernels take; on a CPU its default is 128.
+GPU_BLOCK_TOKENS, CPU_BLOCK_TOKENS = 16, 32
 _RANK_LIMITS = (16, 32, 64, 128, 256, 320, 512)  # those that vLLM accepts, from the presets' rank up
 
 
 def rank_limit(adapters: Iterable[Adapter]) -> int:
     highest = max(adapter.rank for adapter in adapters)
     return next((limit for limit in _RANK_LIMITS if limit >= highest), _RANK_LIMITS[-1])
+
+
+def obstacle(load_in_4bit: bool, precision: Precision) -> str | None:
+    """Why vLLM cannot run the generator here, and what would mend that."""
+    if not find_spec("vllm"):
+        return "vLLM is not installed. Run `pip install vllm`"
+    if load_in_4bit and not any(distributions(name="vllm-bnb-plugin")):
+        return "vLLM needs a plugin for this store's 4-bit weights. Run `pip install vllm-bnb-plugin`"
+    if precision == "float32" and hardware.has_gpu():
+        return "On a GPU, vLLM runs adapters in 16 bits only. Leave out --precision float32"
+    return None
+
+
+def _device_options() -> dict[str, Any]:
+    if not hardware.has_gpu():
+        return {"block_size": CPU_BLOCK_TOKENS, "enforce_eager": True}
+    # vLLM takes its share of the whole memory, however much is in use, and fails if that much is not free.
+    free, total = torch.cuda.mem_get_info()
+    share = (free - min(FILTER_GPU_BYTES, free / 4)) / total
+    return {"block_size": GPU_BLOCK_TOKENS, "gpu_memory_utilization": min(share, MOST_GPU_SHARE)}
 
 
 class VllmEngine:
@@ -37,8 +66,8 @@ class VllmEngine:
         load_in_4bit: bool = False,
         precision: Precision = "auto",
     ) -> None:
-        if not find_spec("vllm"):
-            raise EngineError("vLLM is not installed. Run `pip install vllm`, or use --engine local.")
+        if cause := obstacle(load_in_4bit, precision):
+            raise EngineError(f"{cause}, or use --engine local.")
         # Standard output carries results, and a child process would need a guard in the caller's script.
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
         os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
@@ -61,8 +90,9 @@ class VllmEngine:
                 enable_prefix_caching=True,
                 enable_lora=True,
                 max_loras=len(adapters) + SPARE_SLOTS,
+                max_cpu_loras=ADAPTERS_IN_MEMORY,
                 max_lora_rank=self._max_rank,
-                enforce_eager=hardware.device().type == "cpu",
+                **_device_options(),
             )
         except (RuntimeError, ValueError) as error:
             raise EngineError(f"vLLM did not start ({error}). Mend that, or use --engine local.") from error

@@ -78,11 +78,10 @@ def _html_text(markup: str, layout: Layout) -> str:
 
 
 def _read_email(data: bytes, layout: Layout) -> _Content:
-    message = email.message_from_bytes(
-        data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default
-    )
-    if not message.keys():
-        require_text(data, layout.source, layout.encoding)
+    require_text(data, layout.source, layout.encoding)
+    # Mail servers and editors pad lines, which would undo the "=" that joins a wrapped word.
+    lines = (line.rstrip() + b"\n" for line in data.removeprefix(b"\xef\xbb\xbf").lstrip().splitlines())
+    message = email.message_from_bytes(b"".join(lines), policy=email.policy.default)
     parts = list(_email_parts(message, layout))
     text = "\n\n".join(part.text.strip() for part in parts if part.text.strip())
     names = ", ".join(part.left_out for part in parts if part.left_out)

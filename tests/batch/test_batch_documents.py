@@ -94,6 +94,12 @@ def test_an_email_is_its_subject_and_its_body(read, transfer, charset):
     assert lines(read("a.eml", message)) == ["To Malmö", body]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "  \r\n"])
+def test_an_email_s_line_ends_do_not_matter(read, end):
+    content = ["\ufeffContent-Transfer-Encoding: quoted-printable", "", "To Mal=", "m=C3=B6", "Lund"]
+    assert lines(read("a.eml", end.join(content))) == ["To Malmö", "Lund"]
+
+
 def test_an_email_s_parts_are_read_once_and_what_is_left_out_is_named(read):
     message, forwarded = EmailMessage(), EmailMessage()
     forwarded["Subject"] = "Graz"

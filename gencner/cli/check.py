@@ -1,7 +1,6 @@
 """`gencner check`: what a labelled file holds, and every problem in it."""
 
 import json
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -12,9 +11,11 @@ from gencner.cli.options import AsJson, Encoding, Format, LabelMap, Labels, Sche
 if TYPE_CHECKING:
     from gencner.corpus.reading import Corpus
 
+SHOWN_MENTIONS = 4
+
 
 def check(
-    file: Annotated[str, Argument(metavar="FILE", help="A labelled file, or hf:NAME:SPLIT.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Labelled files, or hf:NAME:SPLIT.")],
     dev: Annotated[str | None, Option("--dev", metavar="FILE", help="Also check this against FILE.")] = None,
     labels: Labels = None,
     as_json: AsJson = False,
@@ -27,10 +28,10 @@ def check(
     from gencner.corpus.check import check as check_corpus
     from gencner.corpus.reading import read_labelled
 
-    def read(source: str) -> "Corpus":
+    def read(source: str | list[str]) -> "Corpus":
         return read_labelled(source, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
 
-    checked = check_corpus(read(file), labels=split_labels(labels), dev=None if dev is None else read(dev))
+    checked = check_corpus(read(files), labels=split_labels(labels), dev=None if dev is None else read(dev))
     if as_json:
         report, *dev_report = map(_report, checked)
         print(json.dumps(report | ({"dev": dev_report[0]} if dev_report else {})))
@@ -41,18 +42,29 @@ def check(
 
 
 def _report(corpus: "Corpus") -> dict[str, Any]:
-    problems = sorted(corpus.problems, key=lambda problem: (problem.severity, problem.line or 0))
+    from gencner.corpus.check import commonest_mentions
+    from gencner.corpus.problems import position
+
+    problems = [
+        {name: getattr(problem, name) for name in ("severity", "kind", "line", "message", "label")}
+        | (problem.origin._asdict() if problem.origin else {})
+        for problem in sorted(corpus.problems, key=position)
+    ]
     return {
         "source": corpus.source,
         "documents": len(corpus.documents),
         "labels": corpus.labels,
+        "mentions": commonest_mentions(corpus),
         "unit": corpus.unit,
-        "problems": [asdict(problem) for problem in problems],
+        "problems": problems,
     }
 
 
 def _show(checked: list["Corpus"]) -> None:
     from rich.table import Table
+
+    from gencner.corpus.check import commonest_mentions
+    from gencner.corpus.problems import excerpt
 
     # What matters most comes last, where a long list cannot push it off the screen.
     for severity in ("warning", "error"):
@@ -67,9 +79,13 @@ def _show(checked: list["Corpus"]) -> None:
     table.add_column("label", overflow="fold")
     for heading in ("mentions", "in dev")[: len(checked)]:
         table.add_column(heading, justify="right")
+    table.add_column("commonest", overflow="fold")
+    commonest = commonest_mentions(checked[0])
     for label in sorted(set().union(*counts)):
         table.add_row(
-            label if label.isprintable() else repr(label), *(f"{c.get(label, 0):,}" for c in counts)
+            label if label.isprintable() else repr(label),
+            *(f"{c.get(label, 0):,}" for c in counts),
+            ", ".join(map(excerpt, list(commonest.get(label, ()))[:SHOWN_MENTIONS])),
         )
     if table.rows:
         out.print("", table, "")

@@ -29,7 +29,8 @@ Budget = Annotated[
     Option("--budget", min=0, max=1, help="The share of (sentence, label) pairs for cascade to ask about."),
 ]
 LabelMap = Annotated[
-    str | None, Option("--map", metavar="OLD=NEW,...", help="Rename the file's labels; * matches any text.")
+    str | None,
+    Option("--map", metavar="OLD=NEW,...", help="Rename labels or numbered tags; * matches any text."),
 ]
 Encoding = Annotated[str, Option("--encoding", help="The encoding of the input files.")]
 Format = Annotated[
@@ -37,8 +38,8 @@ Format = Annotated[
     Option(
         "--format",
         metavar="FORMAT",
-        help="conll, gencner, prodigy, doccano, label-studio, gliner, padellm, spankl or huggingface. "
-        "Without it, the file's content decides.",
+        help="spreadsheet, conll, webanno, brat, gencner, spacy, prodigy, doccano, label-studio, gliner, "
+        "padellm, spankl or huggingface. Without it, the file's content decides.",
     ),
 ]
 Scheme = Annotated[

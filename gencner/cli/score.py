@@ -1,6 +1,7 @@
 """`gencner score`."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +20,7 @@ CONTEXT_CHARS = 30
 
 
 def score(
-    gold: Annotated[str, Argument(metavar="GOLD", help="A labelled file.")],
+    gold: Annotated[list[str], Argument(metavar="GOLD...", help="Labelled files.")],
     adapters: options.ReadStore = None,
     labels: options.Labels = None,
     label_map: options.LabelMap = None,
@@ -45,11 +46,13 @@ def score(
 
     corpus = read_labelled(gold, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
     corpus.raise_errors()
+    for warning in corpus.describe(corpus.problems):
+        err.print(warning)
     running = Store.open(adapters).manifest.select(options.split_labels(labels))
     scored = sorted(set(running) & set(corpus.labels))
     if running and not scored:
         raise InputError(
-            f"{gold} has none of the labels {', '.join(running)}. "
+            f"{corpus.source} has none of the labels {', '.join(running)}. "
             f"Its labels: {', '.join(corpus.labels) or 'none'}. Rename them, as in --map 'PER=person'."
         )
     documents = corpus.documents
@@ -60,17 +63,27 @@ def score(
     )
     predicted = [metrics.mentions_of(result) for result in results]
     scores = metrics.score((document.mentions for document in documents), predicted, scored)
+    hits = Counter(mention.label for mentions in predicted for mention in mentions)
+    unscored = {label: hits[label] for label in sorted(running) if label not in scored}
     mistakes = [
         m for pair in zip(documents, predicted, strict=True) for m in _mistakes(*pair, scored) if errors
     ]
     if warned := sum(bool(result.warnings) for result in results):
         err.print(f"In {warned} of {len(results)} documents, a generated answer was rejected or unreadable.")
     if as_json:
-        print(json.dumps(scores.to_dict() | ({"errors": mistakes} if errors else {}), indent=2))
+        print(
+            json.dumps(
+                scores.to_dict() | {"unscored": unscored} | ({"errors": mistakes} if errors else {}), indent=2
+            )
+        )
         return
     for mistake in mistakes:
-        out.print("{line}: {kind} {label}: {context}".format(**mistake), soft_wrap=True)
+        source = f"{mistake['source']}:" if "source" in mistake else ""
+        out.print(source + "{line}: {kind} {label}: {context}".format(**mistake), soft_wrap=True)
     _print_table(scores)
+    if unscored:
+        found = ", ".join(f"{label} {count:,}" for label, count in unscored.items())
+        out.print(f"Hits of the labels that the file lacks, which are not scored: {found}.", soft_wrap=True)
 
 
 def _mistakes(
@@ -84,6 +97,7 @@ def _mistakes(
             context = f"{before}[{text[start:end]}]{after}"
             yield {
                 "kind": "missed" if mention in document.mentions else "false",
+                **({"source": document.origin.source} if document.origin else {}),
                 "line": document.line,
                 **mention._asdict(),
                 "context": "".join(character if character.isprintable() else " " for character in context),

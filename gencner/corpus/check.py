@@ -1,7 +1,8 @@
 """Whether a corpus can be learned from, found out before any model is loaded."""
 
+import unicodedata
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -17,6 +18,7 @@ from gencner.text.windows import Window, split_windows
 
 MIN_MENTIONS = 20
 MAX_LISTED_LABELS = 20
+COMMONEST_MENTIONS = 20
 
 
 def require_sound(
@@ -46,12 +48,25 @@ def check(
     return checked
 
 
+def commonest_mentions(corpus: Corpus) -> dict[str, dict[str, int]]:
+    """For each label, its commonest mentions with their counts. A misread file shows in these at once."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for document in corpus.documents:
+        for start, end, label in document.mentions:
+            counts[label][_composed(document.text[start:end])] += 1
+    return {label: dict(counts[label].most_common(COMMONEST_MENTIONS)) for label in sorted(counts)}
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 def _with_problems(
     corpus: Corpus, labels: Collection[str] | None, found: list[Problem], *, is_for_training: bool
 ) -> Corpus:
     documents = corpus.documents if labels is None else keep_labels(corpus.documents, labels)
     problems = [p for p in corpus.problems if labels is None or p.label is None or p.label in labels]
-    miscounted = {problem.line for problem in problems if problem.kind == OFF_BY_ONE}
+    miscounted = {(problem.origin, problem.line) for problem in problems if problem.kind == OFF_BY_ONE}
     has_empty_sentence = False
     for document in documents:
         if not document.mentions:
@@ -59,15 +74,16 @@ def _with_problems(
             continue
         windows = split_windows(document.text)
         has_empty_sentence = has_empty_sentence or _has_empty_window(document, windows)
-        if document.line not in miscounted:
-            problems += filter(None, (_misfit(document, windows, mention) for mention in document.mentions))
+        if (document.origin, document.line) not in miscounted:
+            misfits = filter(None, (_misfit(document, windows, mention) for mention in document.mentions))
+            problems += (replace(misfit, origin=document.origin) for misfit in misfits)
     if is_for_training and documents and not has_empty_sentence:
         message = (
             "every sentence has a mention, so the task will often see mentions where there are none. "
             "Add sentences without one, about as many as your real text has."
         )
         problems.append(Problem("warning", "no empty sentence", None, message))
-    return replace(corpus, problems=[*problems, *found, *_contradictions(documents, corpus.unit)])
+    return replace(corpus, problems=[*problems, *found, *_contradictions(documents, corpus)])
 
 
 def _label_problems(corpus: Corpus, labels: Collection[str] | None) -> Iterator[Problem]:
@@ -132,24 +148,34 @@ def _dev_label_problems(dev: Corpus, learned: Sequence[str]) -> Iterator[Problem
 
 
 def _shared_texts(train: Corpus, dev: Corpus) -> Iterator[Problem]:
-    lines = {tuple(document.text.split()): document.line for document in reversed(train.documents)}
+    def spelling(document: Document) -> str:
+        return " ".join(_composed(document.text).split())
+
+    firsts = {spelling(document): document for document in reversed(train.documents)}
     for document in dev.documents:
         # Short texts without a mention, such as datelines, recur in any corpus and flatter no score.
-        if document.mentions and (line := lines.get(tuple(document.text.split()))) is not None:
+        if document.mentions and (first := firsts.get(spelling(document))):
+            source, unit = train.origin_of(first)
             message = (
-                f"{excerpt(document.text)} is also {train.unit} {line} of {train.source}, which flatters "
+                f"{excerpt(document.text)} is also {unit} {first.line} of {source}, which flatters "
                 "the score. Keep it in one file."
             )
-            yield Problem("warning", "in train and dev", document.line, message)
+            yield Problem("warning", "in train and dev", document.line, message, origin=document.origin)
 
 
-def _contradictions(documents: Sequence[Document], unit: str) -> Iterator[Problem]:
+def _contradictions(documents: Sequence[Document], corpus: Corpus) -> Iterator[Problem]:
+    def spelled(document: Document) -> list[tuple[str, str]]:
+        return [(_composed(document.text[start:end]), label) for start, end, label in document.mentions]
+
     firsts: dict[str, Document] = {}
     for document in documents:
-        first = firsts.setdefault(document.text, document)
-        if first.mentions != document.mentions:
-            message = f"{excerpt(document.text)} has other mentions at {unit} {first.line}. Make them agree."
-            yield Problem("warning", "contradiction", document.line, message)
+        first = firsts.setdefault(_composed(document.text), document)
+        is_copy = first.text == document.text
+        if not (first.mentions == document.mentions if is_copy else spelled(first) == spelled(document)):
+            source, unit = corpus.origin_of(first)
+            place = f"{unit} {first.line}" + ("" if first.origin == document.origin else f" of {source}")
+            message = f"{excerpt(document.text)} has other mentions at {place}. Make them agree."
+            yield Problem("warning", "contradiction", document.line, message, origin=document.origin)
 
 
 def _has_empty_window(document: Document, windows: Sequence[Window]) -> bool:

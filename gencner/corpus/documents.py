@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gencner.corpus.problems import Origin
+
 
 class Mention(NamedTuple):
     """A gold mention at `[start, end)`, in code points."""
@@ -24,3 +26,4 @@ class Document:
     mentions: tuple[Mention, ...]
     line: int = 0
     group: int | None = None
+    origin: Origin | None = None

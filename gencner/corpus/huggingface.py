@@ -1,10 +1,14 @@
 """Hugging Face data sets, by name, folder or Parquet file, as records whose tags are names."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from gencner.corpus.jsonfiles import Record
-from gencner.corpus.records import TAG_FIELDS
+from gencner.corpus.problems import Problem
+from gencner.corpus.records import INNER_TAG_FIELD, TAG_FIELDS
 from gencner.errors import InputError
 
 HUB_PREFIX = "hf:"
@@ -12,6 +16,7 @@ HUB_PREFIX = "hf:"
 # What marks a folder that save_to_disk wrote, and a copy of a repository on the Hub.
 _SAVED = ("dataset_info.json", "dataset_dict.json")
 _PUBLISHED = ("*.parquet", "*/*.parquet")
+_SURELY_A_REVISION = regex.compile(r"[0-9a-f]{7,40}|refs/.+|main")
 
 
 def is_data_set(source: str) -> bool:
@@ -22,18 +27,16 @@ def is_data_set(source: str) -> bool:
     return source.startswith(HUB_PREFIX) or any(any(folder.glob(sign)) for sign in (*_SAVED, *_PUBLISHED))
 
 
-def read_data_set(source: str) -> list[Record]:
-    """`source` is a Parquet file, `FOLDER[:SPLIT]`, or `hf:NAME[@CONFIG][:SPLIT]`."""
+def load_data_set(source: str) -> Any:
+    """`source` is a Parquet file, `FOLDER[:SPLIT]`, or `hf:NAME[@CONFIG][@REVISION][:SPLIT]`."""
     import datasets
     import pyarrow.parquet
 
     datasets.disable_progress_bars()
     try:
         if Path(source).is_file():
-            data = datasets.Dataset(pyarrow.parquet.read_table(source))
-        else:
-            data = _load(source)
-        rows = data.to_list()
+            return datasets.Dataset(pyarrow.parquet.read_table(source))
+        return _load(source)
     except InputError:
         raise
     except Exception as error:  # the library passes on whatever the network, Arrow or a loader raised
@@ -42,12 +45,19 @@ def read_data_set(source: str) -> list[Record]:
             f"Cannot read {source} as a Hugging Face data set: {cause}. "
             "Name a labelled file, a Parquet file, a data set's folder, or hf:NAME:SPLIT."
         ) from error
-    for column in set(TAG_FIELDS) & set(data.features):
-        if names := getattr(getattr(data.features[column], "feature", None), "names", None):
-            by_number = dict(enumerate(names))
-            for row in rows:
-                row[column] = [by_number.get(tag, tag) for tag in row[column] or []]
-    return [Record(number, row) for number, row in enumerate(rows, start=1)]
+
+
+def with_tag_names(records: Iterable[Record | Problem], features: Any) -> Iterator[Record | Problem]:
+    """A ClassLabel feature has the names of numbered tags."""
+    names = {
+        column: dict(enumerate(getattr(getattr(features[column], "feature", None), "names", ())))
+        for column in {*TAG_FIELDS, INNER_TAG_FIELD}.intersection(features or ())
+    }
+    for record in records:
+        for column, by_number in names.items():
+            if by_number and isinstance(record, Record):
+                record.value[column] = [by_number.get(tag, tag) for tag in record.value.get(column) or []]
+        yield record
 
 
 def _split_off(source: str) -> tuple[str, str | None]:
@@ -60,8 +70,7 @@ def _load(source: str) -> Any:
 
     name, split = _split_off(source.removeprefix(HUB_PREFIX))
     if source.startswith(HUB_PREFIX):
-        name, _, config = name.partition("@")
-        data = datasets.load_dataset(name, config or None)
+        data = _from_hub(*name.split("@", 2))
     elif any((Path(name) / marker).is_file() for marker in _SAVED):
         data = datasets.load_from_disk(name)
     else:
@@ -73,3 +82,23 @@ def _load(source: str) -> Any:
         example = f"{source.removesuffix(f':{split}')}:{next(iter(splits))}"
         raise InputError(f"{source}: name one of the splits {', '.join(splits)}, as in {example}.")
     return splits[split]
+
+
+def _from_hub(name: str, config: str = "", revision: str = "") -> Any:
+    """A lone name after @ is a configuration if the data set has that, and else a branch or a tag."""
+    import datasets
+    from huggingface_hub import is_offline_mode, revision_exists
+
+    if not revision and _SURELY_A_REVISION.fullmatch(config):
+        config, revision = "", config
+    try:
+        return datasets.load_dataset(name, config or None, revision=revision or None)
+    except ValueError:
+        if (
+            revision
+            or not config
+            or is_offline_mode()
+            or not revision_exists(name, config, repo_type="dataset")
+        ):
+            raise
+        return datasets.load_dataset(name, None, revision=config)

@@ -1,6 +1,7 @@
 """Finding the records of a JSON file, each with its place, whether it has one a line or one big array."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TextIO
 
 import regex
@@ -21,6 +22,20 @@ _SEPARATOR = regex.compile(r"[\s,\ufeff]*")
 class Record(NamedTuple):
     line: int
     value: Any
+
+
+def as_json(line: int, value: Any) -> Record | Problem:
+    """A Python value as if it had been saved and read again, so that tuples and arrays are lists."""
+
+    def plain(other: Any) -> Any:
+        if isinstance(other, Mapping):
+            return dict(other)
+        return other.tolist() if hasattr(other, "tolist") else str(other)
+
+    try:
+        return Record(line, parse_json(json.dumps(value, default=plain)))
+    except (JsonError, TypeError, ValueError, RecursionError) as error:
+        return Problem("error", "record", line, f"expected plain lists and dicts: {error}")
 
 
 def is_json(head: str) -> bool:

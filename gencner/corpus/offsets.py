@@ -1,8 +1,8 @@
 """Checking the offsets that a file gives against its text, and suggesting the mend."""
 
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import regex
@@ -19,12 +19,16 @@ _TWO_UTF16_UNITS = regex.compile(r"[\U00010000-\U0010ffff]")
 
 
 class Claim(NamedTuple):
-    """A mention as the file gives it. `quoted` is its text, in the formats that repeat that."""
+    """A mention as the file gives it. `quoted` is its text, in the formats that repeat that.
+
+    It has a `line` where that is not its document's.
+    """
 
     start: int
     end: int
     label: str
     quoted: str | None = None
+    line: int | None = None
 
 
 def read_claims(text: str, claims: Sequence[Claim], line: int) -> Iterator[Document | Problem]:
@@ -33,7 +37,7 @@ def read_claims(text: str, claims: Sequence[Claim], line: int) -> Iterator[Docum
     mentions = []
     for claim in claims:
         if fault := _fault(text, claim):
-            yield Problem("error", "offsets", line, f"{_name(claim)} {fault}", claim.label)
+            yield Problem("error", "offsets", claim.line or line, f"{_name(claim)} {fault}", claim.label)
             continue
         mention = trimmed(text, *claim[:3])
         assert mention is not None  # or it would have a fault
@@ -46,30 +50,38 @@ def read_claims(text: str, claims: Sequence[Claim], line: int) -> Iterator[Docum
     yield Document(text, tuple(mentions), line)
 
 
-def from_browser(text: str, claims: Sequence[Claim], *, prefer_utf16: bool) -> Sequence[Claim]:
-    """Offsets in code points, from a tool that may count an emoji as two, as JavaScript does.
+def from_browser(text: str, claims: Sequence[Claim], *, prefer_browser: bool) -> Sequence[Claim]:
+    """Offsets in code points, from a tool that may count an emoji as two characters, and CRLF as one.
 
     That depends on the tool's version, and on whether a span was drawn in it or imported. So the reading
     that fits the quoted text, or else the words, is taken.
     """
-    if not claims or not _TWO_UTF16_UNITS.search(text):
+    emoji = [(match.start(), 1) for match in _TWO_UTF16_UNITS.finditer(text)]
+    line_ends = [(match.start() + 1, -1) for match in regex.finditer("\r\n", text)]
+    if not claims or not (emoji or line_ends):
         return claims
-    units = accumulate((1 + (ord(character) > 0xFFFF) for character in text), initial=0)
-    code_points = {unit: position for position, unit in enumerate(units)}
-    converted = [
-        claim._replace(start=code_points[claim.start], end=code_points[claim.end])
-        if claim.start in code_points and claim.end in code_points
-        else claim
-        for claim in claims
-    ]
+    readings = [claims, *(_recounted(claims, extras) for extras in (emoji, line_ends, emoji + line_ends))]
     words = split_words(text)
     starts, ends = {word.start for word in words}, {word.end for word in words}
 
     def fit(reading: Sequence[Claim]) -> tuple[int, int]:
-        sound = [claim for claim in reading if not _fault(text, claim)]
-        return len(sound), sum((claim.start in starts) + (claim.end in ends) for claim in sound)
+        sound = [m for claim in reading if not _fault(text, claim) and (m := trimmed(text, *claim[:3]))]
+        return len(sound), sum((mention.start in starts) + (mention.end in ends) for mention in sound)
 
-    return max([converted, claims] if prefer_utf16 else [claims, converted], key=fit)
+    return max(reversed(readings) if prefer_browser else readings, key=fit)
+
+
+def _recounted(claims: Sequence[Claim], extras: Sequence[tuple[int, int]]) -> list[Claim]:
+    """`extras` says for the character at a position how much more than 1 the tool counted."""
+    counted_ends, shifts = [], [0]
+    for position, extra in sorted(extras):
+        shifts.append(shifts[-1] + extra)
+        counted_ends.append(position + 1 + shifts[-1])
+
+    def code_points(offset: int) -> int:
+        return offset - shifts[bisect_right(counted_ends, offset)]
+
+    return [claim._replace(start=code_points(claim.start), end=code_points(claim.end)) for claim in claims]
 
 
 def trimmed(text: str, start: int, end: int, label: str) -> Mention | None:
@@ -90,7 +102,7 @@ def word_around(words: Sequence[Word], offset: int) -> Word | None:
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text.replace("\\n", "").split())
+    return "".join(unicodedata.normalize("NFC", text).replace("\\n", "").split())
 
 
 def _name(claim: Claim) -> str:
@@ -98,7 +110,7 @@ def _name(claim: Claim) -> str:
 
 
 def _fault(text: str, claim: Claim) -> str | None:
-    start, end, _, quoted = claim
+    start, end, quoted = claim.start, claim.end, claim.quoted
     found = text[start:end]
     if start < 0 or end > len(text) or start >= len(text):
         fault, mend = f"lies outside the text, which has {len(text)} characters", "Offsets count from 0."

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import regex
 
 from gencner.corpus.documents import Document
+from gencner.corpus.fields import Spans
 from gencner.corpus.offsets import Claim, read_claims, says_the_same
 from gencner.corpus.problems import Problem, excerpt
-from gencner.corpus.records import Spans
 
 _WORD = regex.compile(r"[^ ]+")
 
@@ -38,7 +38,8 @@ _COUNTINGS = [_Counting(by_word, inclusive) for by_word in (True, False) for inc
 def read_padellm(records: Sequence[tuple[int, Spans]]) -> Iterator[Document | Problem]:
     """The whole file is read in the one way under which most offsets give their mention's text."""
     counting = max(_COUNTINGS, key=lambda counting: sum(_matches(counting, spans) for _, spans in records))
-    for line, (text, claims, _) in records:
+    for line, spans in records:
+        text, claims = spans.text, spans.claims
         units = counting.units(text)
         located = []
         for claim in claims:

@@ -1,19 +1,18 @@
 """Cutting the lines of a CoNLL file into cells, as programs and spreadsheets write them."""
 
-import csv
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import regex
 
-PROBED_LINES = 200
+from gencner.corpus.tags import is_plainly_a_tag
+from gencner.system.tables import HEADER_WITHIN_ROWS, find_separator, split_rows
 
-# How a spreadsheet saves a cell that holds a quote or a separator.
+# How a spreadsheet saves a cell that holds a quote or a separator. A lone quote is a token.
 _QUOTED = regex.compile(r'"((?:[^",;]*+(?:""|[,;]))++[^",;]*+)"')
 _ENDS_IN_A_QUOTED_CELL = regex.compile(r'\t"[^"\t]*+"$')
-_TAG_IN_CSV = regex.compile(r'[^\t]+?([,;]) ?"?(?:O|[BIMESLU]-[^,;\t]++)"?(?:\1|$)')
 
 
 class Row(NamedTuple):
@@ -38,10 +37,16 @@ class Row(NamedTuple):
         return ["", *self.cells] if self.text.startswith(" ") else self.cells
 
 
-def read_rows(lines: Iterable[tuple[int, str]]) -> list[Row]:
-    lines = list(lines)
-    separator = _csv_separator(line for _, line in lines)
-    return [_row(number, _from_csv(line, separator) if separator else line) for number, line in lines]
+def read_rows(lines: Iterable[tuple[int, str]], source: str) -> Iterator[Row]:
+    lines = iter(lines)
+    head = list(islice(lines, HEADER_WITHIN_ROWS))
+    separator = find_separator(head, source, _has_a_tag)
+    for number, line in chain(head, lines):
+        if separator in (",", ";"):  # each line alone, so that a token that is a quote swallows no other
+            line = "\t".join(
+                cell for row in split_rows([(number, line)], source, separator) for cell in row.cells
+            )
+        yield _row(number, line)
 
 
 def unquote(cell: str) -> str:
@@ -56,18 +61,8 @@ def usual_width(rows: Sequence[Row]) -> int:
     return Counter(widths).most_common(1)[0][0]
 
 
-def _csv_separator(lines: Iterable[str]) -> str | None:
-    """A comma or a semicolon, if one stands before the tag in half of the lines."""
-    probed = list(islice((line for line in lines if line.strip(",; \t")), PROBED_LINES))
-    counts = Counter(match[1] for line in probed if (match := _TAG_IN_CSV.match(line)))
-    return next((separator for separator, count in counts.items() if 2 * count >= len(probed)), None)
-
-
-def _from_csv(line: str, separator: str) -> str:
-    try:
-        return "\t".join(next(csv.reader([line], delimiter=separator, strict=True)))
-    except csv.Error:  # a token that is a quote, from a program that does not quote
-        return line.replace(separator, "\t")
+def _has_a_tag(cells: list[str]) -> bool:
+    return any(is_plainly_a_tag(cell.strip(' "')) for cell in cells[1:])
 
 
 def _row(number: int, line: str) -> Row:

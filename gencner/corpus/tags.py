@@ -1,17 +1,18 @@
 """Tag schemes: from a tag on each token to mentions."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 
-from gencner.corpus.documents import Document
+from gencner.corpus.documents import Document, Mention
 from gencner.corpus.offsets import trimmed
 from gencner.corpus.problems import Problem, excerpt
-from gencner.corpus.tokens import join_tokens
+from gencner.corpus.renaming import LabelMap
+from gencner.corpus.tokens import JoinedTokens, join_tokens
 
 SCHEMES = {"io": "I", "iob1": "BI", "iob2": "BI", "bioes": "BIMES", "bilou": "BILU"}
 """The prefixes that each scheme allows. Chinese corpora write M, for middle, in place of I."""
@@ -34,10 +35,27 @@ OUTSIDE = Tag("O", "")
 
 
 class TaggedSentence(NamedTuple):
+    """Each of the `layers` has a tag for every token. No space follows the tokens that are `glued`."""
+
     tokens: Sequence[str]
-    tags: Sequence[str]
+    layers: Sequence[Sequence[str]]
     lines: Sequence[int]
     group: int | None = None
+    glued: Collection[int] = ()
+
+
+class Tagging(NamedTuple):
+    """What the user said about a file's tags. `renaming` names those that are numbers."""
+
+    scheme: str | None
+    renaming: LabelMap
+
+
+class _Layer(NamedTuple):
+    """`meanings` has None for a tag that the scheme lacks."""
+
+    scheme: str
+    meanings: dict[str, Tag | None]
 
 
 @lru_cache(maxsize=4096)
@@ -49,47 +67,77 @@ def parse_tag(tag: str) -> Tag:
     return Tag("", tag)
 
 
-def read_tagged(sentences: Sequence[TaggedSentence], scheme: str | None) -> Iterator[Document | Problem]:
+def is_plainly_a_tag(cell: str) -> bool:
+    return cell == "O" or (len(cell) > 1 and bool(parse_tag(cell).prefix))
+
+
+def is_number(tag: str) -> bool:
+    return tag.removeprefix("-").isdecimal()
+
+
+def read_tagged(sentences: Sequence[TaggedSentence], tagging: Tagging) -> Iterator[Document | Problem]:
     """Mentions are read as the CoNLL scorer reads them, so one rule serves every scheme.
 
     The scheme says which tags are allowed, and which sequences of them deserve a warning.
     """
-    counts = Counter(tag for sentence in sentences for tag in sentence.tags)
-    if numbers := _numbers_for_tags(counts):
-        message = (
-            f"the tags are numbers ({numbers}), which name no label. Write them as O, B-person and so on."
-        )
-        yield Problem("error", "bad tag", sentences[0].lines[0], message)
-        return
-    scheme = scheme or _detect_scheme(sentences, counts)
-    meanings = {tag: _meaning(tag, scheme) for tag in counts}
+    tags = {tag for sentence in sentences for layer in sentence.layers for tag in layer}
+    if tags and all(map(is_number, tags)):
+        names = {number: tagging.renaming.rename(number) for number in tags}
+        if unnamed := sorted((tag for tag in tags if is_number(names[tag])), key=lambda tag: (len(tag), tag)):
+            message = (
+                f"the tags are numbers, and these name no label: {excerpt(', '.join(unnamed))}. "
+                "Name each with --map, as in '0=O,1=B-person,2=I-person'."
+            )
+            yield Problem("error", "bad tag", sentences[0].lines[0], message)
+            return
+        tagging.renaming.keep(parse_tag(name).label for name in names.values())
+        sentences = [
+            s._replace(layers=[[names[tag] for tag in layer] for layer in s.layers]) for s in sentences
+        ]
+    layers = []
+    for depth in range(max((len(sentence.layers) for sentence in sentences), default=0)):
+        rows = [sentence.layers[depth] for sentence in sentences if depth < len(sentence.layers)]
+        counts = Counter(tag for row in rows for tag in row)
+        scheme = tagging.scheme or _detect_scheme(rows, counts)
+        layers.append(_Layer(scheme, {tag: _meaning(tag, scheme) for tag in counts}))
+    total = distinct = 0
     for sentence in sentences:
-        for tag, line in zip(sentence.tags, sentence.lines, strict=True):
-            if meanings[tag] is None:
-                yield Problem("error", "bad tag", line, _bad_tag(tag, scheme))
-        tags = [meanings[tag] or OUTSIDE for tag in sentence.tags]
-        text, starts, ends = join_tokens(sentence.tokens)
-        mentions = []
-        for first, last in _runs(tags):
-            mention = trimmed(text, starts[first], ends[last], tags[first].label)
-            if mention is None:
-                continue
-            mentions.append(mention)
-            if not _is_well_formed(tags[first], tags[last], scheme):
-                message = (
-                    f"{excerpt(' '.join(sentence.tags[first : last + 1]))} is not a whole mention in "
-                    f"{scheme.upper()}. It is read as one: {excerpt(text[mention.start : mention.end])}."
-                )
-                yield Problem("warning", "tag order", sentence.lines[first], message, mention.label)
-        if text.strip():
-            yield Document(text, tuple(mentions), sentence.lines[0], sentence.group)
+        joined = join_tokens(sentence.tokens, sentence.glued)
+        mentions: list[Mention] = []
+        for row, layer in zip(sentence.layers, layers, strict=False):
+            yield from _add_mentions(mentions, row, layer, joined, sentence.lines)
+        total, distinct = total + len(mentions), distinct + len(set(mentions))
+        if joined.text.strip():
+            yield Document(joined.text, tuple(mentions), sentence.lines[0], sentence.group)
+    if 2 * (total - distinct) > distinct:
+        message = (
+            "two columns tag mostly the same mentions, and both are read. If one is a prediction, remove it."
+        )
+        yield Problem("warning", "columns", None, message)
 
 
-def _numbers_for_tags(counts: Counter[str]) -> str:
-    return ", ".join(sorted(counts)[:5]) if all(tag.removeprefix("-").isdecimal() for tag in counts) else ""
+def _add_mentions(
+    mentions: list[Mention], row: Sequence[str], layer: _Layer, joined: JoinedTokens, lines: Sequence[int]
+) -> Iterator[Problem]:
+    for tag, line in zip(row, lines, strict=True):
+        if layer.meanings[tag] is None:
+            yield Problem("error", "bad tag", line, _bad_tag(tag, layer.scheme))
+    tags = [layer.meanings[tag] or OUTSIDE for tag in row]
+    text, starts, ends = joined
+    for first, last in _runs(tags):
+        mention = trimmed(text, starts[first], ends[last], tags[first].label)
+        if mention is None:
+            continue
+        mentions.append(mention)
+        if not _is_well_formed(tags[first], tags[last], layer.scheme):
+            message = (
+                f"{excerpt(' '.join(row[first : last + 1]))} is not a whole mention in "
+                f"{layer.scheme.upper()}. It is read as one: {excerpt(text[mention.start : mention.end])}."
+            )
+            yield Problem("warning", "tag order", lines[first], message, mention.label)
 
 
-def _detect_scheme(sentences: Sequence[TaggedSentence], counts: Counter[str]) -> str:
+def _detect_scheme(rows: Sequence[Sequence[str]], counts: Counter[str]) -> str:
     prefixes: Counter[str] = Counter()
     for tag, count in counts.items():
         prefixes[parse_tag(tag).prefix] += count
@@ -101,8 +149,8 @@ def _detect_scheme(sentences: Sequence[TaggedSentence], counts: Counter[str]) ->
         return "bioes" if bioes >= bilou else "bilou"
     opened_by_i = sum(
         tag.prefix == "I" and tag.label != before.label
-        for sentence in sentences
-        for before, tag in pairwise([OUTSIDE, *map(parse_tag, sentence.tags)])
+        for row in rows
+        for before, tag in pairwise([OUTSIDE, *map(parse_tag, row)])
     )
     return "iob1" if opened_by_i > prefixes["B"] else "iob2"
 

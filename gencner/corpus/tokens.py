@@ -1,7 +1,7 @@
 """Making a text out of a corpus's tokens."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gencner.text.words import is_unspaced
@@ -13,15 +13,17 @@ class JoinedTokens(NamedTuple):
     ends: list[int]
 
 
-def join_tokens(tokens: Sequence[str]) -> JoinedTokens:
-    """Single spaces go between tokens, except in scripts that are written without them."""
+def join_tokens(tokens: Sequence[str], glued: Collection[int] = ()) -> JoinedTokens:
+    """Single spaces go between tokens, except after the `glued` ones and in scripts that have none."""
     # Chinese corpora give every character a line, the letters of Latin words too.
     by_character = all(len(token) <= 1 for token in tokens) and any(map(is_unspaced, tokens))
     pieces: list[str] = []
     starts, ends = [], []
     length = 0
-    for token in tokens:
-        if token and pieces and not by_character and not _touch(pieces[-1][-1], token[0]):
+    glued = set(glued)
+    for position, token in enumerate(tokens):
+        is_spaced = not by_character and position - 1 not in glued
+        if token and pieces and is_spaced and not _touch(pieces[-1][-1], token[0]):
             pieces.append(" ")
             length += 1
         starts.append(length)

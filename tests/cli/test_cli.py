@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from gencner.cli import main
+from gencner.cli.score import score
 from gencner.learning.presets import PRESETS
 from support import tiny, toy
 
@@ -70,12 +71,22 @@ def test_score_counts_the_labels_that_store_and_file_share(gencner, tiny_store, 
     command = ("score", gold, "--adapters", tiny_store, "--mode", "fast")
     figures = {"precision": 66.67, "recall": 66.67, "f1": 66.67}
     printed = json.loads(gencner(*command, "--map", "PER=person", "--json"))
+    unscored = printed.pop("unscored")
+    assert unscored["location"] == 2
+    assert "not scored: location 2" in gencner(*command, "--map", "PER=person")
     assert printed == {"micro": figures, "labels": {"person": figures | {"support": 3}}}
     assert gencner(*command, "--map", "PER=person", "--errors").splitlines()[:2] == [
         "2: false person: Ines met [Ravi] in Cork.",
         "3: missed person: [Nothing] happened.",
     ]
     assert "--map" in gencner(*command, status=1)
+
+
+def test_score_prints_the_readers_warnings(tiny_store, tmp_path, capsys):
+    records = [toy.record("[Ada](person) left."), {"text": "Ines came.", "answer": "reject"}]
+    gold = toy.write_jsonl(tmp_path / "gold.jsonl", records)
+    score([str(gold)], adapters=tiny_store, mode="fast", as_json=True)
+    assert "gold.jsonl:2: warning: a record is left out" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["tasks"]])

@@ -97,7 +97,7 @@ def test_a_label_that_the_file_lacks_is_an_error(read):
     with pytest.raises(InputError, match=r"no label 'per'\. Did you mean 'PER'"):
         require_sound(read(SOUND), labels=["per"])
     with pytest.raises(InputError, match=r"--map 'place-\*=place'"):
-        require_sound(read("Oslo place-city\n"), labels=["place"])
+        require_sound(read("Oslo place-city\nwon O\n"), labels=["place"])
     with pytest.raises(InputError, match="nothing to learn"):
         require_sound(read([record("It rained.")]))
 
@@ -127,8 +127,26 @@ def test_the_command_shows_counts(read):
     result = run_check(read(SOUND).source, "--map", "PER=[person]")
     assert result.exit_code == 0
     assert "21 documents, 20 mentions" in result.stdout
-    assert ["[person]", "20"] in [line.split() for line in result.stdout.splitlines()]
+    assert ["[person]", "20", "'Ann'"] in [line.split() for line in result.stdout.splitlines()]
     assert result.stdout.endswith("0 errors, 0 warnings\n")
+
+
+def test_the_report_has_the_commonest_mentions_in_one_spelling(read):
+    names = [*(f"Name{n}" for n in range(30)), "Zo\u00eb", "Zoe\u0308"]
+    source = read([record(f"{name} left.", (name, "PER")) for name in names]).source
+    mentions = json.loads(run_check(source, "--json").stdout)["mentions"]["PER"]
+    assert (len(mentions), next(iter(mentions.items()))) == (20, ("Zo\u00eb", 2))
+
+
+def test_problems_name_their_own_file_among_several(read):
+    first, second = (
+        read(SOUND, "a.jsonl").source,
+        read([record("Ann left at 0."), MISCOUNTED], "b.jsonl").source,
+    )
+    shown = run_check(first, second).stdout
+    assert f"{second}:1: warning: 'Ann left at 0.' has other mentions at line 1 of {first}" in shown
+    error = json.loads(run_check(first, second, "--json").stdout)["problems"][0]
+    assert (error["source"], error["line"]) == (second, 2)
 
 
 def test_the_command_lists_every_problem_with_the_errors_last(read):

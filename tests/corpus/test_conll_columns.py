@@ -171,13 +171,15 @@ def test_labels_are_renamed_after_the_mentions_are_read(read, found):
     content = columns(
         "Ring Road Eastvale Ann Bo", "location-road/rail location-road/rail location-GPE PER MISC"
     )
-    corpus = read(content, label_map="location-*=location, PER=person, MISC=O")
+    corpus = read(content, label_map="location-*=location, PER=person, MISC=O", scheme="io")
     assert found(corpus) == [[("Ring Road", "location"), ("Eastvale", "location"), ("Ann", "person")]]
     assert corpus.labels == {"location": 2, "person": 1}
 
 
 def test_an_exact_rule_beats_a_pattern_and_an_unused_one_is_named(read):
-    corpus = read(columns("Ann Bo", "a[1] b"), label_map={"*": "rest", "a[1]": "first", "PRE": "person"})
+    corpus = read(
+        columns("Ann and Bo", "a[1] O b"), label_map={"*": "rest", "a[1]": "first", "PRE": "person"}
+    )
     assert corpus.labels == {"first": 1, "rest": 1}
     assert ["'PRE'" in problem.message for problem in corpus.problems] == [True]
 
@@ -208,9 +210,47 @@ def test_a_mention_that_opens_with_i_in_iob2_is_kept_with_a_warning(read, found)
     assert [(p.line, p.severity) for p in corpus.problems] == [(5, "warning")]
 
 
-def test_a_second_column_of_tags_is_named(read):
-    (problem,) = read("Lund B-ORG B-LOC\nClub I-ORG O\n").problems
-    assert "columns 2 and 3" in problem.message
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Lund B-ORG B-LOC\nClub I-ORG O\nwon O O\n",
+        "Lund NNP B-NP B-ORG S-LOC\nClub NNP I-NP I-ORG O\nwon VBD B-VP O O\n",
+        "Lund\tB-ORG\tB-LOC\nClub\tI-ORG\t_\nwon\tO\t_\n",
+        "Lund ORG LOC\nClub ORG O\nwon O O\n",
+        "Lund B-ORG|B-LOC\nClub I-ORG\nwon O\n",
+        "token,outer,tag\nLund,B-ORG,B-LOC\nClub,I-ORG,O\nwon,O,O\n",
+    ],
+)
+def test_every_layer_of_tags_is_read(read, found, content):
+    corpus = read(content)
+    assert (found(corpus), corpus.problems) == ([[("Lund", "LOC"), ("Lund Club", "ORG")]], [])
+
+
+@pytest.mark.parametrize("outside", ["O", "_"])
+def test_an_inner_layer_may_start_after_the_probed_lines(read, monkeypatch, outside):
+    monkeypatch.setattr("gencner.corpus.conll.PROBED_LINES", 4)
+    content = f"Ann B-PER {outside}\nleft O {outside}\n\n" * 3 + "Lund B-ORG B-LOC\n"
+    assert read(content).labels == {"LOC": 1, "ORG": 1, "PER": 3}
+
+
+def test_lemmas_are_no_layer_and_predictions_get_a_warning(read, found):
+    assert found(read("O o O\nPorto Porto B-LOC\nvence vencer O\n")) == [[("Porto", "LOC")]]
+    (problem,) = read("Ann B-PER B-PER\nleft O O\n").problems
+    assert "prediction" in problem.message
+
+
+def test_a_heading_may_stand_below_many_titles(read):
+    titles = "".join(f"Note {n} on this sheet\n" for n in range(40))
+    assert [d.text for d in read(titles + "Token\tTag\n" + CLEAN).documents] == ["Zoë Park left", "It rained"]
+
+
+def test_numbered_tags_are_named_by_the_map(read, found):
+    content = "Ann 1\nLee 2\nleft 0\nOslo 3\n"
+    corpus = read(content, label_map="0=O,1=B-person,2=I-person,3=B-place,4=I-place")
+    assert (found(corpus), corpus.problems) == ([[("Ann Lee", "person"), ("Oslo", "place")]], [])
+    assert found(read(content, label_map="1=B-person,2=I-person,*=O")) == [[("Ann Lee", "person")]]
+    with pytest.raises(InputError, match="name no label: '2, 3'"):
+        read(content, label_map="0=O,1=B-person").raise_errors()
 
 
 @pytest.mark.parametrize(
@@ -220,6 +260,12 @@ def test_a_second_column_of_tags_is_named(read):
         ("Ann/B-PER\nleft/O\n", "a token and its tag, in columns"),
         ("This is prose and has no tags.\nNor does this line.\n", "Is this file labelled"),
         ("A fine film\tpositive\n" * 20, "Is this file labelled"),
+        ("Dear Ann\nBest wishes\n", "Is this file labelled"),
+        ("I came\nI saw\n", "Is this file labelled"),
+        ("Sing O muse\nof all the rest\nand then of more than that\n", "Is this file labelled"),
+        ("".join(f"Donor{n}\t{'OAOB'[n % 4]}\n" for n in range(100)), "Is this file labelled"),
+        ("".join(f"Item{n},B-{n},open\n" for n in range(100)), "Is this file labelled"),
+        ("".join(f"Shirt{n}\t{'SML'[n % 3]}\n" for n in range(100)), "Is this file labelled"),
         ("Ann 1\nleft 0\n", "the tags are numbers"),
     ],
 )
@@ -228,7 +274,9 @@ def test_what_is_not_conll_is_named(read, content, cause):
         read(content).raise_errors()
 
 
-@pytest.mark.parametrize(("name", "remedy"), [("all.zip", "Unpack it"), ("tags.xlsx", "Save it as")])
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("all.zip", "Unpack it"), ("tags.xlsx", "not a readable Excel workbook")]
+)
 def test_an_archive_or_a_workbook_is_not_blamed_on_its_encoding(read, name, remedy):
     with pytest.raises(InputError, match=remedy):
         read(b"PK\x03\x04\xff", name)

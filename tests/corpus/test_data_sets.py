@@ -75,3 +75,68 @@ def test_what_is_no_data_set_is_named(read, tmp_path):
         read_labelled(tmp_path)
     with pytest.raises(InputError, match="does not exist"):
         read_labelled(tmp_path / "train.txt")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "asked"),
+    [
+        ("", (None, None)),
+        ("@news", ("news", None)),
+        ("@0a1b2c3", (None, "0a1b2c3")),
+        ("@refs/convert/parquet", (None, "refs/convert/parquet")),
+        ("@v2", (None, "v2")),
+        ("@news@v2", ("news", "v2")),
+    ],
+)
+def test_a_data_set_is_pinned_to_a_revision(monkeypatch, splits, found, suffix, asked):
+    loaded = []
+
+    def load_dataset(name, config, revision):
+        if config not in (None, "news"):
+            raise ValueError("no such configuration")
+        loaded.append((name, config, revision))
+        return splits
+
+    monkeypatch.setattr(datasets, "load_dataset", load_dataset)
+    monkeypatch.setattr("huggingface_hub.is_offline_mode", lambda: False)
+    monkeypatch.setattr("huggingface_hub.revision_exists", lambda name, revision, repo_type: revision == "v2")
+    assert found(read_labelled(f"hf:team/people{suffix}:test")) == [[("Bo", "PER")]]
+    assert loaded == [("team/people", *asked)]
+    with pytest.raises(InputError, match="no such configuration"):
+        read_labelled("hf:team/people@nwes:test")
+
+
+def test_a_data_set_in_memory_is_read_with_its_tags_names(splits, found):
+    for data in (
+        splits["train"],
+        splits["train"].with_format("numpy"),
+        splits["train"].to_iterable_dataset(),
+    ):
+        assert found(read_labelled(data)) == [[("Ann Lee", "PER")]]
+    frame = splits["train"].to_pandas()
+    assert found(read_labelled(frame, label_map="0=O,1=B-x,2=I-x")) == [[("Ann Lee", "x")]]
+    with pytest.raises(InputError, match="one split of a data set"):
+        read_labelled(splits)
+
+
+def test_records_in_memory_are_read_and_placed_by_number(found):
+    records = [("Ann left", {"entities": [(0, 3, "PER")]}), {"text": "To Oslo", "entities": [(3, 7, "LOC")]}]
+    assert found(read_labelled(iter(records))) == [[("Ann", "PER")], [("Oslo", "LOC")]]
+    with pytest.raises(InputError, match="the records, record 3: error"):
+        read_labelled([*records, object()]).raise_errors()
+    with pytest.raises(InputError, match="no labelled text"):
+        read_labelled([]).raise_errors()
+
+
+def test_inner_tags_are_read_too(read, found):
+    record = {"tokens": ["Lund", "Club"], "ner_tags": ["B-ORG", "I-ORG"], "nested_ner_tags": ["B-LOC", "O"]}
+    assert found(read([record])) == [[("Lund", "LOC"), ("Lund Club", "ORG")]]
+
+
+def test_several_files_keep_their_own_formats_and_groups(read):
+    grouped = "-DOCSTART- O\nAnn B-PER\n-DOCSTART- O\nBo B-PER\n"
+    records = [{"text": "Oslo", "entities": [[0, 4, "LOC"]]}]
+    names = [read(content, name).source for name, content in [("a", grouped), ("b", grouped), ("c", records)]]
+    corpus = read_labelled([*names, names[0]], label_map="LOC=place")
+    assert (corpus.labels, corpus.problems) == ({"PER": 4, "place": 1}, [])
+    assert [document.group for document in corpus.documents] == [0, 1, 2, 3, None]

@@ -43,6 +43,7 @@ BY_CHARACTER = {
         "annotation_id": 1,
         "ner": [region(s, e, t[s:e], label)["value"] for s, e, label in ms],
     },
+    "spacy": lambda t, ms: [t, {"entities": ms}],
     "padellm characters": lambda t, ms: [t, *([s, e - 1, t[s:e], label] for s, e, label in ms)],
 }
 # Each takes words and their spans, end exclusive.
@@ -264,3 +265,90 @@ def test_a_label_studio_span_without_a_label_is_not_dropped(read, found):
     assert found(read([task("Oslo", region(0, 4, "Oslo"), unlabelled)])) == [[("Oslo", "LOC")]]
     with pytest.raises(InputError, match="has no label"):
         read([task("Oslo", unlabelled)]).raise_errors()
+
+
+@pytest.mark.parametrize(
+    "start", [11, 12, 13, 14], ids=["CRLF as 1", "and emoji as 2", "code points", "UTF-16"]
+)
+def test_offsets_are_right_however_the_tool_counted_line_ends_and_emoji(read, found, start):
+    text = "🚒 Log\r\nMay\r\n Marta Lind left"
+    records = [
+        {"text": text, "label": [[start, start + 10, "PER"]]},
+        task(text, region(start, start + 10, "Marta Lind", "PER")),
+    ]
+    assert found(read(records)) == [[("Marta Lind", "PER")]] * 2
+
+
+def doccano_export(pattern, **fields):
+    return [
+        {"id": n, "text": f"Ann left at {n}", "label": [[0, 3, "PER"]] if mark == "x" else [], **fields}
+        for n, mark in enumerate(pattern)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "kept", "warned_at"),
+    [
+        ("xx.x" * 5 + "." * 30, 20, [21]),
+        ("." * 30 + "xx.x" * 5, 20, [1]),
+        ("x..." * 10, 40, []),
+        ("xxxx.", 5, []),
+        ("x........." * 10, 100, [None]),
+    ],
+)
+def test_doccanos_unreviewed_texts_are_told_from_its_empty_ones(read, pattern, kept, warned_at):
+    corpus = read(doccano_export(pattern))
+    assert (len(corpus.documents), [p.line for p in corpus.problems]) == (kept, warned_at)
+
+
+def test_doccanos_own_mark_of_review_decides_where_there_is_one(read):
+    assert len(read(doccano_export("x" * 9 + "." * 9, annotation_approver="ann")).documents) == 18
+    assert len(read(doccano_export("x.x", annotation_approver=None)).documents) == 2
+
+
+def test_json_min_counts_a_text_once_as_the_full_export_does(read, found):
+    def annotation(task_id, label, month, **more):
+        fields = {"id": task_id, "annotation_id": month, "updated_at": f"2025-0{month}-01T00:00:00Z"}
+        return fields | {"text": f"Oslo {task_id}", "ner": [region(0, 4, "Oslo", label)["value"]], **more}
+
+    corpus = read(
+        [
+            annotation(1, "new", 2),
+            annotation(2, "true", 1, ground_truth=True),
+            annotation(1, "old", 1),
+            annotation(2, "new", 2),
+        ]
+    )
+    assert found(corpus) == [[("Oslo", "new")], [("Oslo", "true")]]
+    assert [(p.line, p.kind) for p in corpus.problems] == [(1, "doubtful")]
+
+
+@pytest.mark.parametrize(
+    "address", ["/data/upload/3/notes.txt", "s3://bucket/a.txt", "https://example.org/a"]
+)
+def test_a_task_whose_text_is_an_address_is_refused(read, address):
+    records = [task(address), task(address, region(0, 4, None)), {"text": address, "annotation_id": 1}]
+    corpus = read(records)
+    assert corpus.documents == []
+    assert ["is the address" in problem.message for problem in corpus.problems] == [True] * 3
+
+
+PAIRS = [("Ann left", {"entities": [(0, 3, "PER")]}), ("It rained", {"entities": []})]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps({"classes": ["PER"], "annotations": [PAIRS[0], None, PAIRS[1]]}),
+        json.dumps({"classes": ["PER"], "annotations": PAIRS}, indent=2),
+        repr(PAIRS),
+        f"# checked in May\nTRAIN_DATA = {PAIRS!r}\n",
+    ],
+)
+def test_spacys_pairs_as_they_are_saved(read, found, content):
+    assert found(read(content)) == [[("Ann", "PER")], []]
+
+
+def test_a_python_file_is_never_run(read):
+    with pytest.raises(InputError, match="plain Python values"):
+        read("DATA = [print('ran')]")

@@ -1,0 +1,109 @@
+"""A table of text, mention and label, as people make it without an annotation tool."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gencner.corpus.documents import Document, Mention
+from gencner.corpus.problems import Problem, excerpt
+from gencner.system.tables import Table, column_of, same_name
+from gencner.text.words import Word, split_words
+
+TEXT = ("text", "texts", "sentence", "sentences")
+MENTION = (
+    "mention",
+    "mentions",
+    "entity",
+    "entities",
+    "entity text",
+    "entity_text",
+    "span",
+    "phrase",
+    "term",
+)
+LABEL = ("label", "labels", "type", "entity type", "entity_type", "entity label", "tag", "category", "class")
+HEADINGS = (TEXT, MENTION, LABEL)
+
+
+class _Entry(NamedTuple):
+    row: int
+    mention: str
+    label: str
+
+
+def is_mention_table(table: Table) -> bool:
+    def has(names: Sequence[str]) -> bool:
+        return any(same_name(cell, name) for cell in table.header.cells for name in names)
+
+    return table.found and all(map(has, HEADINGS)) and not has(("token", "word"))
+
+
+def missing_headings(table: Table | None) -> Problem:
+    found = excerpt([cell for cell in table.header.cells if cell] if table else [])
+    message = (
+        f"expected a row with the headings text, mention and label, but found {found}. Add or rename them."
+    )
+    return Problem("error", "columns", None, message)
+
+
+def read_mention_table(table: Table, source: str) -> Iterator[Document | Problem]:
+    """The rows of one text make one document, wherever they stand."""
+    columns = [column_of(table.header.cells, names, source) for names in HEADINGS]
+    entries: dict[str, list[_Entry]] = defaultdict(list)
+    text = ""
+    for row in table.rows:
+        own_text, mention, label = ((row.cell(column) or "").strip() for column in columns)
+        text = own_text or text  # a merged cell, or a text that was not typed again
+        if row.fault:
+            yield Problem("error", "columns", row.number, row.fault)
+        elif mention and not label:
+            yield Problem(
+                "error", "record", row.number, f"the mention {excerpt(mention)} has no label. Add one."
+            )
+        elif own_text or mention:
+            entries[text].append(_Entry(row.number, mention, label))
+    for text, rows in entries.items():
+        yield from _document(text, rows)
+
+
+def _document(text: str, entries: Sequence[_Entry]) -> Iterator[Document | Problem]:
+    words = split_words(text)
+    places = {entry: _places(text, words, entry.mention) for entry in entries if entry.mention}
+    taken = {place for found in places.values() for place in found}
+    firsts: dict[str, _Entry] = {}
+    mentions = []
+    for entry, found in places.items():
+        if not found:
+            yield Problem("error", "not in the text", entry.row, _not_found(text, entry.mention), entry.label)
+        elif (first := firsts.setdefault(entry.mention, entry)).label != entry.label and len(found) > 1:
+            message = (
+                f"{excerpt(entry.mention)} has another label in row {first.row}, and each of its "
+                f"{len(found)} occurrences gets both. Split the text, so that each part has one."
+            )
+            yield Problem("warning", "doubtful", entry.row, message)
+        # In "Lund Chess Club left Lund", a row for "Lund" means the one that stands alone.
+        alone = [p for p in found if not any(o != p and o[0] <= p[0] and p[1] <= o[1] for o in taken)]
+        mentions += [Mention(start, end, entry.label) for start, end in alone or found]
+    if text:
+        yield Document(text, tuple(mentions), entries[0].row)
+
+
+def _places(text: str, words: Sequence[Word], mention: str) -> list[tuple[int, int]]:
+    """By words, so that "Ann" is not found in "Annual", and kinds of spaces and quotes are alike."""
+    forms, wanted = [word.form for word in words], [word.form for word in split_words(mention)]
+    places: list[tuple[int, int]] = []
+    for at in range(len(forms)) if wanted else ():
+        is_free = not places or places[-1][1] <= words[at].start
+        if is_free and forms[at] == wanted[0] and forms[at : at + len(wanted)] == wanted:
+            places.append((words[at].start, words[at + len(wanted) - 1].end))
+    return places
+
+
+def _not_found(text: str, mention: str) -> str:
+    lowered = text.lower()
+    if len(lowered) == len(text) and (start := lowered.find(mention.lower())) >= 0:
+        words = [word for word in split_words(text) if word.end > start and word.start < start + len(mention)]
+        mend = f"Did you mean {excerpt(text[words[0].start : words[-1].end])}?" if words else "Remove it."
+    else:
+        mend = "Copy it from the text, and give each mention a row of its own."
+    return f"the mention {excerpt(mention)} does not occur in its text, {excerpt(text)}. {mend}"

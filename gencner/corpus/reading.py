@@ -71,10 +71,11 @@ def read_labelled(
             f"but got a {type(source).__name__}."
         )
     if isinstance(source, str | PathLike):
-        source = [source]
+        items: list[Any] = [source]
     elif hasattr(source, "columns") and hasattr(source, "to_dict"):  # a data frame lists its headings
-        source = source.to_dict("records")
-    items = list(source)
+        items = source.to_dict("records")
+    else:
+        items = list(source)
     if items and all(isinstance(item, str | PathLike) for item in items):
         corpora = [_corpus(read_path(name, reading)) for name in dict.fromkeys(map(fspath, items))]
     else:

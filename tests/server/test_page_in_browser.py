@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from gencner.store.store import Store
+from gencner.system.disk import write_atomically
 from support.serving import eventually
 
 OFFLINE = [
@@ -103,13 +104,13 @@ def test_nested_and_crossing_entities_are_all_drawn(server, visit):
 
 def test_the_copied_command_runs_with_a_key(serve, visit):
     page = visit(serve(api_key="sesame"), http_credentials={"username": "", "password": "sesame"})
-    text = 'It\'s $(echo x) `echo y` \\n "$HOME" !\nAda left.'
+    text = 'It\'s $(echo x) `echo y` \\n "$HOME" !\nJSON\n\x1b\u202e\x9b Ada left.' + " " * 200_000
     extract(page, text)
     page.get_by_role("button", name="Copy as curl").click()
     command = eventually(lambda: page.evaluate("navigator.clipboard.readText()"))
-    assert "sesame" not in command
+    assert "sesame" not in command and command.replace("\n", "").isprintable()
     environment = os.environ | {"GENCNER_API_KEY": "sesame", "no_proxy": "*"}
-    printed = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, check=True).stdout
+    printed = subprocess.check_output(["sh"], input=command.encode(), env=environment)
     (entity,) = json.loads(printed)["results"][0]["entities"]
     assert entity["start"] == text.index("Ada")
 
@@ -126,8 +127,98 @@ def test_the_page_follows_the_store_and_shows_errors(server, visit, store_copy, 
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
-def test_a_phone_does_not_scroll_sideways(serve, visit):
-    page = visit(serve(mode="fast"), viewport={"width": 340, "height": 700})
+def boxes(page, selector):
+    """Left, top, right and bottom of each, on the page as a whole."""
+    return page.locator(selector).evaluate_all("""nodes => nodes.map((node) => {
+        const { left, top, right, bottom } = node.getBoundingClientRect();
+        return [left, top + scrollY, right, bottom + scrollY].map(Math.round);
+    })""")
+
+
+CONTROLS = "textarea, button, label, input"
+
+
+@pytest.mark.parametrize("width", [1280, 320])
+def test_a_result_moves_no_control(server, visit, width):
+    page = visit(server, viewport={"width": width, "height": 700})
+    extract(page, "Nothing.")
+    before = boxes(page, CONTROLS)
+    extract(page, "Ravi flew to Oslo.\n" * 40)
+    assert boxes(page, CONTROLS) == before
+
+
+def test_a_small_phone_cuts_nothing_off(serve, visit):
+    page = visit(serve(mode="fast"), viewport={"width": 320, "height": 700})
     extract(page, f"Mira Olsen joined Harbour Bank. {'x' * 300}")
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    for card in ("#request", "#result", "#store"):
+        ((left, _, right, _),) = boxes(page, card)
+        inside = boxes(page, f"{card} :is({CONTROLS}, table)")
+        assert all(left + 10 <= box[0] and box[2] <= right - 10 for box in inside)
     expect(page.get_by_label("cascade")).to_be_disabled()
+
+
+def test_each_line_has_its_own_direction(server, visit):
+    page = visit(server)
+    extract(page, "שלום עולם\nRavi שלום Oslo.\nשלום Ada עולם Cork")
+    ravi, oslo, ada, cork = (box[0] for box in boxes(page, "mark"))
+    assert ravi < oslo and cork < ada
+
+
+def test_an_edit_marks_the_result_as_old_and_survives_a_reload(server, visit):
+    page = visit(server)
+    extract(page, "Ravi flew to Oslo.")
+    page.get_by_label("Text").fill("Ada left.")
+    expect(page.locator("#summary")).to_contain_text("earlier text")
+    expect(page.locator("#highlighted")).not_to_have_css("opacity", "1")
+    page.reload()
+    expect(page.get_by_label("Text")).to_have_value("Ada left.")
+    expect(page.locator("mark")).to_have_text(["Ada"])
+    expect(page.locator("#summary")).to_contain_text("1 found")
+
+
+@pytest.fixture
+def impatient(server, visit):
+    """A page that polls ten times as often, and gives up on a silent server as much sooner."""
+    script = """for (const [owner, name] of [[window, "setTimeout"], [AbortSignal, "timeout"]]) {
+        const slow = owner[name].bind(owner);
+        owner[name] = (...values) => slow(...values.map((value) => (value >= 3000 ? value / 10 : value)));
+    }"""
+    page = visit(server)
+    page.add_init_script(script)
+    page.reload()
+    expect(page.locator("#summary")).to_contain_text("found")
+    return page
+
+
+@pytest.mark.parametrize(
+    ("fault", "shown"), [(lambda route: route.abort(), "offline"), (lambda route: None, "not answering")]
+)
+def test_an_outage_is_shown_for_as_long_as_it_lasts(impatient, fault, shown):
+    page = impatient
+    page.route("**", fault)
+    page.get_by_label("Text").fill("Ada left.")
+    page.get_by_role("button", name="Extract").click()
+    expect(page.locator("#health")).to_have_text(shown)
+    expect(page.get_by_role("alert")).to_contain_text("answer")
+    page.unroute_all(behavior="ignoreErrors")
+    expect(page.locator("mark")).to_have_text(["Ada"])
+    expect(page.locator("#health")).to_have_text("version 2")
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_refused_key_is_named(server, impatient, monkeypatch):
+    monkeypatch.setattr("gencner.server.gate.has_key", lambda *_: False)
+    expect(impatient.locator("#health")).to_have_text("wrong key")
+    expect(impatient.get_by_role("alert")).to_contain_text("API key")
+    challenge = server.http.get("/v1/tasks", headers={"X-Requested-With": "fetch"}).headers[
+        "WWW-Authenticate"
+    ]
+    assert challenge.startswith("Bearer")
+
+
+def test_another_store_at_the_same_version_brings_its_own_labels(server, impatient, store_copy):
+    manifest = Store.open(store_copy).manifest
+    other = manifest.model_copy(update={"tasks": manifest.tasks[:1]})
+    write_atomically(store_copy / "manifest.json", other.to_bytes())
+    expect(impatient.locator(".chip")).to_have_text(["person"])

@@ -1,42 +1,57 @@
 // The page: the form, the result, and the store as it changes.
 
 import { element, highlight, tinted } from "./highlight.js";
+import { curlCommand, getHealth, getTasks, Outage, postTexts } from "./server.js";
 
 const POLL_MS = 3000;
 const MAX_ROWS = 500;
+const SAVED_TEXT = `text of ${location.pathname}`;
 
 const server = document.body.dataset;
 const byId = (id) => document.getElementById(id);
 const form = byId("request");
 const switchedOff = new Set(); // labels; one that is learned later starts switched on
-let shownVersion = null;
+let shownStore = null; // as JSON, since two stores can be at the same version
+let shown = null; // the text that the result is for, and its summary
+let wasServing = false;
 let pending = null;
-
-/** Resolved against the page's own address, less any credentials, so that a proxy may add a prefix. */
-const route = (path) => new URL(path, location.origin + location.pathname);
 
 function requestBody() {
   const boxes = [...byId("labels").querySelectorAll("input")];
   const labels = boxes.filter((box) => box.checked).map((box) => box.value);
   return {
-    texts: [byId("text").value],
     ...(labels.length < boxes.length && { labels }),
     mode: form.elements.mode.value,
     threshold: byId("threshold").valueAsNumber,
     nested: byId("nested").checked,
     explain: true,
+    texts: [byId("text").value],
   };
 }
 
 function showRequest() {
-  const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
   byId("threshold-value").textContent = byId("threshold").valueAsNumber.toFixed(2);
-  byId("curl").textContent = [
-    `curl ${quoted(route("v1/extract").href)}`,
-    ...(server.keyed === "true" ? ['-H "Authorization: Bearer $GENCNER_API_KEY"'] : []),
-    "-H 'Content-Type: application/json'",
-    `-d ${quoted(JSON.stringify(requestBody()))}`,
-  ].join(" \\\n  ");
+  byId("curl").textContent = curlCommand(requestBody(), server.keyed === "true");
+}
+
+function showSummary() {
+  const outdated = shown !== null && shown.text !== byId("text").value;
+  byId("result").classList.toggle("outdated", outdated);
+  byId("summary").textContent = outdated ? "For an earlier text. Press Extract." : (shown?.summary ?? "");
+}
+
+/** In this tab alone, and only until it is closed. A browser may refuse the storage, or the text's size. */
+function withStorage(use) {
+  try {
+    use(sessionStorage);
+  } catch {}
+}
+
+function saveText() {
+  withStorage((storage) => {
+    storage.removeItem(SAVED_TEXT);
+    storage.setItem(SAVED_TEXT, byId("text").value);
+  });
 }
 
 async function extract() {
@@ -47,33 +62,35 @@ async function extract() {
   byId("result").ariaBusy = "true";
   try {
     if (body.labels?.length === 0) throw new Error("Choose at least one label.");
-    const { version, results } = await post(body, signal);
+    const { version, results } = await postTexts(body, signal);
     const count = results[0].entities.length;
     const took = Math.round(performance.now() - started);
-    showResult(body.texts[0], results[0], `${count} found in ${took} ms, by version ${version}`);
+    shown = { text: body.texts[0], summary: `${count} found in ${took} ms, by version ${version}` };
+    showResult(body.texts[0], results[0]);
   } catch (error) {
     if (signal.aborted) return;
-    showResult("", { entities: [] }, "", error.message);
+    if (error instanceof Outage || error.status === 503) wasServing = false;
+    showError(error);
   }
   byId("result").ariaBusy = "false";
 }
 
-async function post(body, signal) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, signal };
-  const response = await fetch(route("v1/extract"), { ...request, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The server does not answer. Check that it is running.");
-  });
-  if (response.ok) return response.json();
-  const { error } = await response.json().catch(() => ({})); // a proxy's error is not JSON
-  throw new Error(error ?? `The server answered with status ${response.status}.`);
+function showError({ message }) {
+  shown = null;
+  showResult("", { entities: [] });
+  showNotice(message);
 }
 
-function showResult(text, { entities, warnings = [] }, summary, error = "") {
+function showNotice(message) {
+  if (byId("error").textContent !== message) byId("error").textContent = message; // or it is read aloud again
+  byId("error").hidden = !message;
+}
+
+function showResult(text, { entities, warnings = [] }) {
   const notes = [...warnings];
   if (entities.length > MAX_ROWS) notes.push(`The table lists the first ${MAX_ROWS} entities.`);
-  byId("summary").textContent = summary;
-  byId("error").textContent = error;
-  byId("error").hidden = !error;
+  showSummary();
+  showNotice("");
   byId("highlighted").replaceChildren(highlight(text, entities));
   byId("warnings").replaceChildren(...notes.map((note) => element("li", "", note)));
   byId("entities").hidden = entities.length === 0;
@@ -104,28 +121,39 @@ function labelChip(label) {
   return tinted(element("label", "chip", box, label), label);
 }
 
-async function showStore() {
-  const { version, tasks } = await (await fetch(route("v1/tasks"))).json();
+function showStore({ tasks }) {
   const none = element("span", "note", "None yet. Add some with gencner learn.");
   const chips = tasks.flatMap((task) => task.labels).map(labelChip);
   byId("labels").replaceChildren(...(chips.length ? chips : [none]));
   byId("tasks").tBodies[0].replaceChildren(...tasks.map(taskRow));
-  shownVersion = version;
   showRequest();
-  extract();
 }
 
-/** A task that is learned while the page is open appears by itself. */
+function showHealth(state, brief, details) {
+  Object.assign(byId("health"), { className: state, title: details });
+  if (byId("health").textContent !== brief) byId("health").textContent = brief;
+}
+
+/** A task that is learned while the page is open appears by itself, and so does the end of an outage. */
 async function followServer() {
-  const pill = byId("health");
   try {
-    const { status, version, problems } = await (await fetch(route("health"))).json();
-    if (version !== null && version !== shownVersion) await showStore();
-    pill.textContent = status === "ok" ? `version ${version}` : status;
-    pill.className = status;
-    pill.title = Object.values(problems).join("\n");
-  } catch {
-    pill.textContent = pill.className = "offline";
+    const { status, version, problems = {} } = await getHealth();
+    const store = version === null ? null : await getTasks();
+    const isNew = store !== null && JSON.stringify(store) !== shownStore;
+    const isServing = status === "ok" || status === "degraded";
+    const isBack = isServing && !wasServing;
+    wasServing = isServing;
+    showHealth(status, status === "ok" ? `version ${version}` : status, Object.values(problems).join("\n"));
+    if (isNew) {
+      shownStore = JSON.stringify(store);
+      showStore(store);
+    }
+    if (isNew || isBack) extract();
+    else if (store === null) showNotice("The server is loading its models.");
+  } catch (error) {
+    wasServing = false;
+    showHealth(error.state ?? "offline", error.brief ?? "offline", error.message);
+    showNotice(error.message);
   }
   setTimeout(followServer, POLL_MS);
 }
@@ -146,7 +174,10 @@ for (const radio of form.elements.mode) {
   radio.checked = radio.value === server.mode;
   radio.disabled = !server.modes.split(" ").includes(radio.value);
 }
+withStorage((storage) => (byId("text").value = storage.getItem(SAVED_TEXT) ?? byId("text").value));
 form.addEventListener("input", showRequest);
+byId("text").addEventListener("input", showSummary);
+byId("text").addEventListener("input", saveText);
 form.addEventListener("change", ({ target }) => target !== byId("text") && extract());
 form.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
   if (key === "Enter" && (ctrlKey || metaKey)) extract();

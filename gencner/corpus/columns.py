@@ -68,12 +68,14 @@ def find_columns(rows: Sequence[Row], scheme: str | None) -> Columns | list[Prob
     breaks = sum(bool(above.cells) and not below.cells for above, below in pairwise(rows[:-1]))
     sentences = 1 + breaks if sentence is None else len(counts[sentence])
     most_tokens = MAX_MEAN_SENTENCE_TOKENS * sentences if sentences > 1 else MAX_TOKENS_OF_A_LONE_SENTENCE
-    is_running_text = len(by_line) <= most_tokens or any(map(_TOKEN_HEADING.fullmatch, names))
-    tags = _tag_columns(counts, first, is_running_text=is_running_text)
+    named = next((at for at, name in enumerate(names) if _TOKEN_HEADING.fullmatch(name)), None)
+    candidates = range(first + 1, width) if named is None else [at for at in range(width) if at != named]
+    is_running_text = len(by_line) <= most_tokens or named is not None
+    tags = _tag_columns(counts, candidates, is_running_text=is_running_text)
     tags = tags or ([width - 1] if scheme == "io" else [])
     if not tags:
         return refusal
-    token = next((at for at, n in enumerate(names) if _TOKEN_HEADING.fullmatch(n)), first if tags[0] else 1)
+    token = named if named is not None else first if tags[0] else 1
     if 2 * sum(n for cell, n in counts[token].items() if cell.count(" ") > 1) > len(by_line):
         return refusal  # whole texts, each with a class
     if not (tags := [at for at in tags if at != token]):
@@ -117,14 +119,16 @@ def _first_free_column(by_line: dict[int, list[str]], width: int) -> int:
     return len(list(takewhile(is_bookkeeping, range(width - 2))))
 
 
-def _tag_columns(counts: Sequence[Counter[str]], token: int, *, is_running_text: bool) -> list[int]:
+def _tag_columns(
+    counts: Sequence[Counter[str]], candidates: Sequence[int], *, is_running_text: bool
+) -> list[int]:
     """The columns that hold entity tags. There are none in a file that is not labelled."""
-    later = range(token + 1, len(counts))
-    if tags := [at for at in later if _holds_tags(counts[at], is_running_text=is_running_text)]:
-        return [at for at in tags if not _is_chunks(counts[at])] or [at for at in tags if at == later[-1]]
+    last = len(counts) - 1
+    if tags := [at for at in candidates if _holds_tags(counts[at], is_running_text=is_running_text)]:
+        return [at for at in tags if not _is_chunks(counts[at])] or [at for at in tags if at == last]
     if _holds_tags(counts[0], is_running_text=is_running_text):  # some corpora put the tag first
         return [0]
-    return [later[-1]] if all(map(is_number, counts[-1])) else []
+    return [last] if all(map(is_number, counts[-1])) else []
 
 
 def _holds_tags(column: Counter[str], *, is_running_text: bool) -> bool:

@@ -62,7 +62,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def _has_a_tag(cells: list[str]) -> bool:
-    return any(is_plainly_a_tag(cell.strip(' "')) for cell in cells[1:])
+    return len(cells) > 1 and any(is_plainly_a_tag(cell.strip(' "')) for cell in cells)
 
 
 def _row(number: int, line: str) -> Row:

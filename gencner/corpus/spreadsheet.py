@@ -50,10 +50,12 @@ def read_mention_table(table: Table, source: str) -> Iterator[Document | Problem
     """The rows of one text make one document, wherever they stand."""
     columns = [column_of(table.header.cells, names, source) for names in HEADINGS]
     entries: dict[str, list[_Entry]] = defaultdict(list)
+    spellings: dict[tuple[str, ...], str] = {}  # a text that was typed twice may differ in spaces or quotes
     text = ""
     for row in table.rows:
         own_text, mention, label = ((row.cell(column) or "").strip() for column in columns)
-        text = own_text or text  # a merged cell, or a text that was not typed again
+        if own_text and own_text != text:  # an empty cell is merged with the one above, or means the same
+            text = spellings.setdefault(tuple(word.form for word in split_words(own_text)), own_text)
         if row.fault:
             yield Problem("error", "columns", row.number, row.fault)
         elif mention and not label:

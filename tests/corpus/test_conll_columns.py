@@ -98,6 +98,8 @@ def test_any_file_gives_documents_or_an_error(read, content):
         CLEAN.replace("\t", ","),
         CLEAN.replace("\t", ", "),
         "sentence_id,words,labels\n0,Zoë,B-PER\n0,Park,I-PER\n0,left,O\n1,It,O\n1,rained,O\n",
+        "tag,token,sentence_id\nB-PER,Zoë,0\nI-PER,Park,0\nO,left,0\nO,It,1\nO,rained,1\n",
+        "id,tag,token\n1,B-PER,Zoë\n2,I-PER,Park\n3,O,left\n\n1,O,It\n2,O,rained\n",
         "Sentence #,Word,POS,Tag\nS 1,Zoë,N,B-PER\n,Park,N,I-PER\n,left,V,O\nS 2,It,P,O\n,rained,V,O\n",
     ],
 )

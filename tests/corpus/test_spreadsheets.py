@@ -27,6 +27,7 @@ def workbook(**sheets):
         CLEAN.replace(",", "\t"),
         "Labelled in May\n\n" + CLEAN.replace("text,mention,label", " Sentence ,ENTITY,Type"),
         CLEAN.replace("Ann met Bo,Bo", ",Bo"),
+        CLEAN.replace("Ann met Bo,Bo", "Ann\u00a0met  Bo,Bo"),
         "id,label,mention,text\n1,PER,Ann,Ann met Bo\n2,PER,,It rained\n3, PER , Bo ,Ann met Bo \n",
     ],
 )

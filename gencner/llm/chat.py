@@ -1,6 +1,6 @@
 """Conversations with a chat model, wherever it runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple
 
 PARALLEL_REQUESTS = 8
@@ -20,8 +20,11 @@ class Reply(NamedTuple):
     cached: bool = False
 
 
-Chat = Callable[[Conversation, Sequence[str]], Iterator[Reply]]
-"""Given the opening turns and several questions, the reply to each question on its own, in order."""
+Chat = Callable[[Conversation, Sequence[str]], Generator[Reply, None, None]]
+"""Given the opening turns and several questions, the reply to each question on its own, in order.
+
+Closing the generator stops the asking.
+"""
 
 
 def user_turn(question: str) -> dict[str, str]:

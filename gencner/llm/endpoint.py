@@ -1,7 +1,7 @@
 """Asking a chat model behind an OpenAI-compatible server."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -88,7 +88,7 @@ class Endpoint:
             self._options["max_completion_tokens"] = max_tokens
         self._is_reached = False
 
-    def __call__(self, opening: Conversation, questions: Sequence[str]) -> Iterator[Reply]:
+    def __call__(self, opening: Conversation, questions: Sequence[str]) -> Generator[Reply, None, None]:
         failures: list[EngineError] = []
 
         def reply(question: str) -> Reply:
@@ -103,8 +103,11 @@ class Endpoint:
                 failures.append(error)
                 raise
 
-        with ThreadPoolExecutor(self._parallel) as pool:
+        pool = ThreadPoolExecutor(self._parallel, thread_name_prefix="gencner-llm")
+        try:
             yield from pool.map(reply, questions)
+        finally:
+            pool.shutdown(cancel_futures=True)  # those under way are paid for, and still reach the cache
 
     def _ask(self, conversation: Conversation) -> Reply:
         remedy = f"Check the model's name, the URL, which usually ends in /v1, and {self._key_variable}."

@@ -1,6 +1,7 @@
 """From texts to a chat model's mentions in them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from gencner.corpus.documents import Mention
@@ -63,22 +64,22 @@ def label_texts(
     """The model reads each text as it was written, a long one in several passages."""
     passages = [split_passages(text) for text in texts]
     questions = [text[start:end] for text, own in zip(texts, passages, strict=True) for start, end in own]
-    replies = enumerate(chat(opening, questions), start=1)
-    for text, own in zip(texts, passages, strict=True):
-        result = Labelled()
-        for (start, end), (done, reply) in zip(own, replies, strict=False):
-            result.replies.append(reply)
-            if fault := fault_of(reply):
-                result.faults.append(fault)
-            else:
-                found, unaligned = align(
-                    text[start:end], read_answer(reply.text) or (), labels, nested=nested
-                )
-                result.mentions += [Mention(start + m.start, start + m.end, m.label) for m in found]
-                result.unaligned += unaligned
-            if on_progress:
-                on_progress(done, len(questions))
-        yield result
+    with closing(chat(opening, questions)) as replies:
+        numbered = enumerate(replies, start=1)
+        for text, own in zip(texts, passages, strict=True):
+            result = Labelled()
+            for (start, _), (done, reply) in zip(own, numbered, strict=False):
+                result.replies.append(reply)
+                if fault := fault_of(reply):
+                    result.faults.append(fault)
+                else:
+                    named = read_answer(reply.text) or ()
+                    found, unaligned = align(questions[done - 1], named, labels, nested=nested)
+                    result.mentions += [Mention(start + m.start, start + m.end, m.label) for m in found]
+                    result.unaligned += unaligned
+                if on_progress:
+                    on_progress(done, len(questions))
+            yield result
 
 
 def fault_of(reply: Reply) -> str | None:

@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -141,3 +142,12 @@ def test_bad_input_is_refused_before_anything_is_asked(annotate, server, texts, 
     with pytest.raises(InputError, match=message):
         annotate(texts, **options)
     assert not server.requests
+
+
+def test_an_interrupted_job_sends_no_more_requests(annotate):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as stop:  # its traceback keeps the job's frames alive
+        annotate([f"Text {number}" for number in range(500)], on_progress=interrupt)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("gencner-llm")], stop

@@ -1,6 +1,6 @@
 """Asking a local chat model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 from jinja2 import TemplateError
@@ -47,7 +47,7 @@ class LocalChat:
         self._engine, self._tokenizer = LocalEngine(model), model.load(AutoTokenizer)
         self._stop, self._max_tokens = end_of_answer(self._tokenizer), max_tokens
 
-    def __call__(self, opening: Conversation, questions: Sequence[str]) -> Iterator[Reply]:
+    def __call__(self, opening: Conversation, questions: Sequence[str]) -> Generator[Reply, None, None]:
         prompts = [self._prompt([*opening, user_turn(question)]) for question in questions]
         for at in range(0, len(prompts), LOCAL_BATCH):
             yield from self._answer(prompts[at : at + LOCAL_BATCH])

@@ -66,7 +66,7 @@ def label_texts(
     questions = [text[start:end] for text, own in zip(texts, passages, strict=True) for start, end in own]
     with closing(chat(opening, questions)) as replies:
         numbered = enumerate(replies, start=1)
-        for text, own in zip(texts, passages, strict=True):
+        for own in passages:
             result = Labelled()
             for (start, _), (done, reply) in zip(own, numbered, strict=False):
                 result.replies.append(reply)

@@ -24,7 +24,7 @@ table { border-collapse: collapse; width: 100%; }
 th, td { border-top: 1px solid #8884; padding: .3rem .6rem; text-align: start; vertical-align: top; }
 .scores :is(th, td):not(:first-child) { text-align: end; white-space: nowrap; }
 .scores tr:last-child { font-weight: 600; }
-.verdict { width: 10rem; }
+.verdict { width: 12rem; }
 .label { width: 8rem; }
 mark { color: inherit; }
 .right mark { background: #2a55; }

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from eval.forgetting import MUSIC, STARTER_MAP
 
 import gencner
-from eval.forgetting import MUSIC, STARTER_MAP
 from gencner.corpus.documents import Document
 from gencner.corpus.metrics import mentions_of, score
 from gencner.corpus.reading import read_labelled
 from gencner.evaluation.markdown import table
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.learning.fitting import is_nested
 from gencner.store.store import MANIFEST, Store
 from gencner.text.windows import split_windows

@@ -9,7 +9,7 @@ Mode = Literal["cascade", "generate", "fast"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 Precision = Literal["auto", "float32"]
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
-Source = Literal["filter", "generator"]
+Source = Literal["filter", "generator", "terms", "pattern"]
 DEFAULT_THRESHOLD = 0.5
 
 
@@ -17,7 +17,8 @@ DEFAULT_THRESHOLD = 0.5
 class Entity:
     """A mention at `[start, end)`, in code points of the caller's string.
 
-    `source` is "generator" where the generator had a say in the score, and "filter" elsewhere.
+    `source` is "terms" or "pattern" where a rule found it, "generator" where the generator had a say in the
+    score, and "filter" elsewhere.
     """
 
     start: int

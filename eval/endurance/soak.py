@@ -1,6 +1,6 @@
 """Bounded load runs against a `gencner serve` that this script starts on loopback.
 
-    python eval/endurance/soak.py updates FILE       clients for minutes, while a task is learned and rolled back
+    python eval/endurance/soak.py updates FILE       clients for minutes, while tasks come and go
     python eval/endurance/soak.py throughput FILE    HTTP against `gencner extract`, on the same sentences
     python eval/endurance/soak.py fairness FILE      single sentences beside one huge document
     python eval/endurance/soak.py tickets            memory along 100,000 distinct texts
@@ -19,7 +19,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
@@ -196,7 +196,7 @@ def gencner(*arguments: str) -> None:
         sys.exit(run.stderr)
 
 
-def drug_records() -> Iterator[dict[str, object]]:
+def drug_records() -> Iterator[Mapping[str, object]]:
     for pattern, drug in product(DRUG_PATTERNS, DRUGS):
         start = pattern.index("{")
         mention = {"start": start, "end": start + len(drug), "label": "drug"}

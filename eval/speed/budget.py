@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from eval.speed.report import Section
 from eval.speed.setting import Setting
 from eval.speed.timing import race, tagger_of
-from gencner.extraction.pipeline import Options
+from gencner.extraction.options import Options
 
 BUDGETS = (0.0, 0.05, 0.1, 0.2, 1.0)
 PLOT = "budget.png"

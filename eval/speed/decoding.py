@@ -13,7 +13,8 @@ from gencner.corpus.documents import Mention
 from gencner.evaluation.methods.interface import System
 from gencner.evaluation.methods.metered import RelayEngine
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.interface import Adapter, Complete, Completion, Request, Tokens
 
 SEQUENCES_AT_ONCE = 128

@@ -16,12 +16,13 @@ from eval.speed.timing import race, tagger_of
 from gencner.entities import MODES
 from gencner.evaluation.methods.metered import RelayEngine
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.interface import Complete, Completion, Engine, Request
 from gencner.generator.model import skeleton
 from gencner.generator.tree import Tree
 from gencner.spanfilter.int8 import open_session
-from gencner.spanfilter.network import WordEncoder
+from gencner.spanfilter.trunk import WordEncoder
 from gencner.store.pretrained import locate
 from gencner.system import hardware
 from gencner.text.windows import split_windows

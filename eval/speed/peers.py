@@ -15,7 +15,8 @@ from gencner.corpus.documents import Document, Mention
 from gencner.entities import Mode
 from gencner.extraction.cascade import band_within
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.store.manifest import Task
 from gencner.store.store import Store
 

@@ -20,7 +20,8 @@ from eval.speed.setting import Setting
 from eval.speed.timing import WARM_UP_SENTENCES, tagger_of
 from gencner import GencnerError
 from gencner.entities import MODES, Mode
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.store.store import Store
 
 FLAT_MEMORY = 1.1

@@ -21,8 +21,8 @@ from gencner.evaluation.workspace import Workspace
 from gencner.extraction.models import LoadedModels
 from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.interface import Engine
-from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
+from gencner.learning.task_data import TaskData
 from gencner.store.manifest import Task
 from gencner.store.store import Store
 
@@ -84,7 +84,7 @@ class Setting:
         if self._runtimes:
             self._runtimes.pop().release()
 
-    def conll_lesson(self) -> Lesson:
+    def conll_lesson(self) -> TaskData:
         (lesson,) = self._lessons("conll2003", {"conll": "*"}, self.train_sentences)
         return lesson
 
@@ -115,7 +115,7 @@ class Setting:
         lessons = self._lessons("fewnerd-16k", tasks, self.task_sentences)
         return self._learned(self.models.model_copy(update=_BRIEFLY), lessons, starter)
 
-    def _lessons(self, corpus: str, tasks: Mapping[str, str], sentences: int) -> list[Lesson]:
+    def _lessons(self, corpus: str, tasks: Mapping[str, str], sentences: int) -> list[TaskData]:
         """`tasks` gives each one's labels. They are drawn by `gencner eval`, so its models serve here too."""
         files = {split: f"{corpus}/{split}.txt" for split in ("train", "dev", "test")}
         own = {name: OwnTask(**files, map=_LABEL_MAPS[corpus], labels=(tasks[name],)) for name in tasks}
@@ -124,7 +124,7 @@ class Setting:
         (curriculum,) = curricula(protocol, sample, DataFolder(self.data, checksums={}))
         return curriculum.lessons(seed=0)
 
-    def _learned(self, product: Product, lessons: Sequence[Lesson], start: Store | None) -> Store:
+    def _learned(self, product: Product, lessons: Sequence[TaskData], start: Store | None) -> Store:
         bench, origin = self.bench, None
         if start:
             origin = f"store-{digest(start.manifest)}"

@@ -5,7 +5,7 @@ from eval.speed.report import Section, Target
 from eval.speed.setting import Setting, first_tasks
 from eval.speed.timing import one_at_a_time, race, tagger_of
 from gencner.entities import MODES
-from gencner.extraction.pipeline import Options
+from gencner.extraction.options import Options
 
 TASK_COUNTS = (1, 4, 8)
 FAST_REPEATS = 3
@@ -13,7 +13,7 @@ FAST_REPEATS = 3
 
 def tasks(setting: Setting) -> Section:
     store, documents = setting.store("fewnerd"), setting.sample("fewnerd-16k", "test", setting.generated)
-    setting.pipeline(store).warm("generate")  # vLLM takes its LoRA slots from the first store
+    setting.pipeline(store).warm(Options("generate"))  # vLLM takes its LoRA slots from the first store
     rows, timed = [], {}
     for count in TASK_COUNTS:
         pipeline = setting.pipeline(first_tasks(store, count))

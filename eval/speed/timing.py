@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.metrics import mentions_of, score
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 
 WARM_UP_SENTENCES = 8
 

@@ -8,7 +8,8 @@ from gencner.batch.records import Record
 from gencner.entities import Precision, Result
 from gencner.errors import GencnerError
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options, Selection
+from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.interface import Engine
 from gencner.store.store import Store
 from gencner.system.memory import return_freed_memory
@@ -22,9 +23,10 @@ class Worker:
     def __init__(
         self, store: Store, options: Options, engine: str | Engine = "auto", precision: Precision = "auto"
     ) -> None:
-        self.options = replace(options, labels=tuple(store.manifest.select(options.labels)))
+        own = Selection.of(store.manifest, options).own
+        self.options = replace(options, labels=tuple(own) or None)
         self.store, self.engine, self.precision = store, engine, precision
-        self._runtime = LoadedModels(store, engine, precision)
+        self._models = LoadedModels(store, engine, precision)
 
     def __call__(self, batch: Sequence[Record]) -> list[Record]:
         """The same records, with a new attempt made at each one that is pending."""
@@ -35,8 +37,8 @@ class Worker:
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        pipeline = Pipeline(self._runtime)
-        pipeline.warm(self.options.mode)
+        pipeline = Pipeline(self._models)
+        pipeline.warm(self.options)
         return pipeline
 
     def _attempt(self, records: Sequence[Record]) -> list[Record]:
@@ -56,7 +58,8 @@ class Worker:
 
     def _require_working_models(self) -> None:
         """An engine that fails on any text stops the job, rather than fill it with error records."""
-        options = self.options if self.options.mode == "fast" else replace(self.options, mode="generate")
+        never_asks = self.options.mode == "fast" or self.options.budget == 0
+        options = self.options if never_asks else replace(self.options, mode="generate")
         list(self._pipeline.run([PROBE_TEXT], options))
 
 

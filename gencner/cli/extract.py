@@ -46,6 +46,7 @@ def extract(
     ] = None,
     adapters: options.ReadStore = None,
     labels: options.Labels = None,
+    find: options.Find = None,
     mode: options.ModeOption = "cascade",
     threshold: options.Threshold = DEFAULT_THRESHOLD,
     nested: options.Nested = False,
@@ -79,7 +80,7 @@ def extract(
     from gencner.batch.cluster import Cluster
     from gencner.batch.inputs import STDIN, Inputs
     from gencner.batch.worker import Worker
-    from gencner.extraction.pipeline import Options
+    from gencner.extraction.options import Options
     from gencner.highlight import inert
     from gencner.store.store import Store
 
@@ -107,7 +108,8 @@ def extract(
 
     selected = options.split_labels(labels)
     store = Store.open(adapters and adapters.expanduser().absolute())  # Ray's workers start elsewhere
-    wanted = Options(mode, None if selected is None else tuple(selected), threshold, nested, budget)
+    names = options.split_names(find)
+    wanted = Options(mode, None if selected is None else tuple(selected), threshold, nested, budget, names)
     worker = Worker(store, wanted, engine, precision)
     inputs = Inputs(files or (), text, input_format, encoding, text_column, id_column, keep_columns).expanded(
         is_output=destination.covers if destination else _is_standard_output,

@@ -7,23 +7,37 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gencner.cli.console import out
-from gencner.cli.options import Encoding, Format, LabelMap, Labels, Scheme, WriteStore, split_labels
+from gencner.cli.options import Encoding, Format, LabelMap, Scheme, WriteStore, split_labels
 from gencner.errors import InputError
 
 
 def learn(
     task: Annotated[str, Argument(metavar="TASK", help="A name for this group of labels.")],
-    train: Annotated[str, Option(metavar="FILE", help="Text labelled with the new types.")],
     adapters: WriteStore,
-    dev: Annotated[str | None, Option(metavar="FILE", help="To fit on. Without it, part of train.")] = None,
-    labels: Labels = None,
+    train: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Text labelled with the new types. May repeat.")
+    ] = None,
+    dev: Annotated[
+        str | None, Option(metavar="FILE", help="To fit on, in place of cross-validation.")
+    ] = None,
+    labels: Annotated[
+        str | None,
+        Option(
+            metavar="A,B", help="The file's labels to learn. With no file, labels to learn from their names."
+        ),
+    ] = None,
+    terms: Annotated[Path | None, Option(metavar="FILE", help="A table of term and label, to match.")] = None,
+    pattern: Annotated[
+        list[str] | None, Option(metavar="LABEL=REGEX", help="A regular expression to match. May repeat.")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Fit the filter's expert alone, in seconds.")] = False,
     label_map: LabelMap = None,
     rehearse: Annotated[
         Path | None,
-        Option(metavar="PATH", help="Unlabelled text that the earlier tasks serve, as a file or a folder."),
+        Option(metavar="PATH", help="Text without the new types, as a file or a folder."),
     ] = None,
     same_domain: Annotated[
-        bool, Option("--same-domain", help="The text mentions every earlier label, so rehearse nothing.")
+        bool, Option("--same-domain", help="All tasks serve text like this, so use no background.")
     ] = False,
     replace: Annotated[bool, Option("--replace", help="Learn an existing task anew.")] = False,
     always_ask: Annotated[
@@ -33,7 +47,12 @@ def learn(
         float, Option(min=0, max=1, help="The largest share of pairs that cascade may ask about.")
     ] = 1.0,
     check: Annotated[str | None, Option(metavar="FILE", help="Text labelled for the earlier tasks.")] = None,
-    min_f1: Annotated[float | None, Option(min=0, max=100, help="The least dev F1 to go live with.")] = None,
+    min_f1: Annotated[
+        float | None, Option(min=0, max=100, help="The least held-out F1 to go live with. Without it, 20.")
+    ] = None,
+    max_taken: Annotated[
+        float, Option(min=0, max=100, help="The most percent of an unrelated label's mentions to take.")
+    ] = 5.0,
     max_drop: Annotated[float | None, Option(help="The most F1 an earlier task may lose on --check.")] = None,
     seed: int = 0,
     filter_epochs: Annotated[float | None, Option(help="Passes over the text, for the filter.")] = None,
@@ -41,22 +60,25 @@ def learn(
     preset: Annotated[str | None, Option(help="For a new store: cpu (the default) or gpu.")] = None,
     base_model: Annotated[str | None, Option(metavar="ID", help="For a new store: the generator.")] = None,
     encoder: Annotated[
-        str | None, Option(metavar="ID", help="For a new store: the filter's encoder.")
+        str | None, Option(metavar="ID", help="The encoder that this task's filter reads.")
     ] = None,
     load_in_4bit: Annotated[bool, Option("--load-in-4bit", help="For a new store: QLoRA.")] = False,
     encoding: Encoding = "utf-8",
     format: Format = None,
     scheme: Scheme = None,
 ) -> None:
-    """Learn a task from labelled text. If it is stopped, the same command resumes."""
+    """Learn a task from labelled text, names, terms or patterns. If stopped, the same command resumes."""
     import gencner
 
     report = gencner.learn(
         task,
-        train=train,
+        train=train[0] if train and len(train) == 1 else train or None,
         adapters=adapters,
         dev=dev,
         labels=split_labels(labels),
+        terms=terms,
+        patterns=pattern,
+        quick=quick,
         label_map=label_map,
         rehearse=None if rehearse is None else _texts_in(rehearse, encoding),
         same_domain=same_domain,
@@ -65,6 +87,7 @@ def learn(
         budget=budget,
         check=check,
         min_f1=min_f1,
+        max_taken=max_taken,
         max_drop=max_drop,
         seed=seed,
         filter_epochs=filter_epochs,

@@ -7,12 +7,17 @@ from typer import Option
 
 from gencner.corpus.labels import normal_label
 from gencner.entities import Mode, Precision
+from gencner.errors import InputError
 
 ReadStore = Annotated[
     Path | None, Option("--adapters", metavar="DIR", help="The store. Without it, the starter store.")
 ]
 WriteStore = Annotated[Path, Option("--adapters", metavar="DIR", help="The store to change.")]
 Labels = Annotated[str | None, Option("--labels", metavar="A,B", help="Only these labels.")]
+Find = Annotated[
+    str | None,
+    Option("--find", metavar="A,B", help="Labels to look for by name, each as NAME or as NAME: DESCRIPTION."),
+]
 ModeOption = Annotated[
     Mode, Option("--mode", help="fast: the filter. generate: the generator. cascade: both, fused.")
 ]
@@ -53,3 +58,9 @@ def split_labels(labels: str | None) -> list[str] | None:
     if labels is None:
         return None
     return [normal_label(label.strip()) for label in labels.split(",") if label.strip()]
+
+
+def split_names(find: str | None) -> tuple[str, ...]:
+    if not (names := tuple(split_labels(find) or ())) and find is not None:
+        raise InputError("--find is empty. Name a label, as in --find 'drug,side effect', or leave it out.")
+    return names

@@ -23,6 +23,7 @@ def score(
     gold: Annotated[list[str], Argument(metavar="GOLD...", help="Labelled files.")],
     adapters: options.ReadStore = None,
     labels: options.Labels = None,
+    find: options.Find = None,
     label_map: options.LabelMap = None,
     mode: options.ModeOption = "cascade",
     engine: options.EngineOption = "auto",
@@ -42,13 +43,16 @@ def score(
     from gencner import Extractor
     from gencner.corpus import metrics
     from gencner.corpus.reading import read_labelled
+    from gencner.extraction.options import Options, Selection
     from gencner.store.store import Store
 
     corpus = read_labelled(gold, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
     corpus.raise_errors()
     for warning in corpus.describe(corpus.problems):
         err.print(warning)
-    running = Store.open(adapters).manifest.select(options.split_labels(labels))
+    selected, names = options.split_labels(labels), options.split_names(find)
+    wanted = Options(labels=None if selected is None else tuple(selected), find=names)
+    running = Selection.of(Store.open(adapters).manifest, wanted).labels
     scored = sorted(set(running) & set(corpus.labels))
     if running and not scored:
         raise InputError(
@@ -57,7 +61,9 @@ def score(
         )
     documents = corpus.documents
     extractor = Extractor.load(adapters, mode=mode, engine=engine, budget=budget, precision=precision)
-    stream = extractor.pipe((d.text for d in documents), labels=running, threshold=threshold, nested=nested)
+    stream = extractor.pipe(
+        (d.text for d in documents), labels=selected, find=names, threshold=threshold, nested=nested
+    )
     results = list(
         track(stream, "Scoring", len(documents), console=err, transient=True, disable=not err.is_terminal)
     )

@@ -21,7 +21,7 @@ def init(directory: Annotated[Path, Argument(metavar="DIR")], adapters: ReadStor
 
 
 def tasks(adapters: ReadStore = None, as_json: AsJson = False) -> None:
-    """List the tasks, with their F1 on dev."""
+    """List the tasks, with their F1 on held-out text."""
     from rich.table import Column, Table
 
     from gencner.entities import MODES
@@ -31,18 +31,19 @@ def tasks(adapters: ReadStore = None, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(manifest.summary(), indent=2))
         return
-    figures = [Column(name, justify="right") for name in (*MODES, "asked", "as of")]
+    figures = [Column(name, justify="right") for name in (*MODES, "95%", "asked")]
     table = Table(Column("task", overflow="fold"), Column("labels", overflow="fold"), *figures, box=None)
     for task in manifest.tasks:
-        scores = [f"{task.measured.f1[mode]:.1f}" for mode in MODES]
+        scores = [f"{task.measured.f1[mode]:.1f}" if task.measured.f1 else "-" for mode in MODES]
+        interval = "{:.0f} to {:.0f}".format(*task.measured.interval) if task.measured.interval else "-"
         asked = f"{task.calibration.band.share:.0%}"
-        table.add_row(task.name, ", ".join(task.labels), *scores, asked, f"v{task.measured.version}")
-    out.print(f"Version {manifest.version}. F1 is on dev, as of the version that learned the task.")
+        table.add_row(task.name, ", ".join(task.labels), *scores, interval, asked)
+    out.print(f"Version {manifest.version}. F1 is on each task's held-out text, with its interval in fast.")
     out.print(table if manifest.tasks else "No tasks yet. Add one with `gencner learn`.")
 
 
 def forget(task: Annotated[str, Argument(metavar="TASK")], adapters: WriteStore) -> None:
-    """Stop serving a task. This is not erasure: rollback brings it back."""
+    """Stop serving a task. Rollback brings it back, until prune erases it."""
     from gencner.store.store import Store
 
     store = Store.open(adapters).forget(task)
@@ -59,7 +60,7 @@ def rollback(adapters: WriteStore) -> None:
 
 
 def prune(adapters: WriteStore) -> None:
-    """Delete earlier versions and stopped runs' checkpoints. That ends rollback."""
+    """Erase earlier versions, forgotten tasks and stopped runs. That ends rollback."""
     from gencner.store.store import Store
 
     out.print(f"Freed {Store.open(adapters).prune() / 1e6:.1f} MB.")

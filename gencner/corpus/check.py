@@ -14,7 +14,8 @@ from gencner.corpus.offsets import OFF_BY_ONE, word_around
 from gencner.corpus.problems import Problem, Severity, excerpt
 from gencner.corpus.reading import Corpus
 from gencner.errors import InputError
-from gencner.text.windows import Window, split_windows
+from gencner.text.passages import split_passages
+from gencner.text.windows import Window
 
 MIN_MENTIONS = 20
 MAX_LISTED_LABELS = 20
@@ -72,8 +73,8 @@ def _with_problems(
         if not document.mentions:
             has_empty_sentence = has_empty_sentence or bool(document.text.strip())
             continue
-        windows = split_windows(document.text)
-        has_empty_sentence = has_empty_sentence or _has_empty_window(document, windows)
+        windows = split_passages(document.text)
+        has_empty_sentence = has_empty_sentence or _has_empty_sentence(document, windows)
         if (document.origin, document.line) not in miscounted:
             misfits = filter(None, (_misfit(document, windows, mention) for mention in document.mentions))
             problems += (replace(misfit, origin=document.origin) for misfit in misfits)
@@ -178,10 +179,10 @@ def _contradictions(documents: Sequence[Document], corpus: Corpus) -> Iterator[P
             yield Problem("warning", "contradiction", document.line, message, origin=document.origin)
 
 
-def _has_empty_window(document: Document, windows: Sequence[Window]) -> bool:
-    starts = [window.words[0].start for window in windows]
+def _has_empty_sentence(document: Document, windows: Sequence[Window]) -> bool:
+    starts = sorted({window.words[first].start for window in windows for first, _ in window.sentences})
     taken = {bisect_right(starts, at) for m in document.mentions for at in (m.start, m.end - 1)}
-    return len(taken - {0}) < len(windows)
+    return len(taken - {0}) < len(starts)
 
 
 def _misfit(document: Document, windows: Sequence[Window], mention: Mention) -> Problem | None:
@@ -193,7 +194,7 @@ def _misfit(document: Document, windows: Sequence[Window], mention: Mention) -> 
     words = windows[max(0, position - 1)].words if windows else []
     if not words or document.text[words[-1].end : end].strip():
         kept = excerpt(document.text[start : words[-1].end] if words else "")
-        message = f"{name} cannot be learned: a sentence or a window ends after {kept}. Shorten or reword it."
+        message = f"{name} cannot be learned: a passage or a window ends after {kept}. Shorten or reword it."
         return Problem("warning", "cut mention", document.line, message, label)
     first, last = word_around(words, start), word_around(words, end)
     if not first and not last:

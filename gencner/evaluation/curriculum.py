@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
-from gencner.learning.lesson import Lesson
+from gencner.learning.task_data import TaskData
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Curriculum:
     steps: Sequence[Step]
     test: Sequence[Document]
 
-    def lessons(self, seed: int, *, cumulative: bool = False) -> list[Lesson]:
+    def lessons(self, seed: int, *, cumulative: bool = False) -> list[TaskData]:
         """A lesson labels its own task alone. A `cumulative` one holds all sentences and labels so far."""
         lessons = []
         for number, step in enumerate(self.steps, start=1):
@@ -33,7 +33,7 @@ class Curriculum:
             labels = tuple(label for earlier in seen for label in earlier.labels)
             train, dev = _union([s.train for s in seen]), _union([s.dev for s in seen])
             lessons.append(
-                Lesson(step.task, labels, keep_labels(train, labels), keep_labels(dev, labels), seed)
+                TaskData(step.task, labels, keep_labels(train, labels), keep_labels(dev, labels), seed)
             )
         return lessons
 

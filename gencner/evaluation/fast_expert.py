@@ -6,8 +6,8 @@ import torch
 
 from gencner.corpus.examples import to_examples
 from gencner.evaluation.curriculum import Curriculum
+from gencner.evaluation.methods.fse import FseNetwork, fast_logits
 from gencner.evaluation.results import SpanGroup
-from gencner.spanfilter.network import FilterNetwork, fast_logits
 
 PASSING_SCORE = 1 / 3  # under it, no slow score can lift the harmonic mean to 0.5
 MAX_PLAIN_WORDS = 10
@@ -16,7 +16,7 @@ GROUPS = ("current", "earlier", "later", "plain")
 
 
 @torch.inference_mode()
-def probe(network: FilterNetwork, curriculum: Curriculum, number: int) -> dict[str, SpanGroup]:
+def probe(network: FseNetwork, curriculum: Curriculum, number: int) -> dict[str, SpanGroup]:
     """Its scores on the test set after step `number`. A single word has no link, and so no score."""
     group_of = {
         label: "current" if at == number else "earlier" if at < number else "later"

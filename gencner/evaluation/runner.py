@@ -32,8 +32,8 @@ from gencner.evaluation.spec import Spec
 from gencner.evaluation.steps import Steps
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.fitting import is_nested
-from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
+from gencner.learning.task_data import TaskData
 
 LATENCY_DOCUMENTS = 20
 OUT_OF_MEMORY = "Out of memory. Give the method a smaller model or `batch_size`."
@@ -150,7 +150,7 @@ class _Run:
         workspace = self.bench.workspace
         return workspace.has(model) and workspace.training(model) == step.training
 
-    def _test(self, result: RunResult, lessons: Sequence[Lesson], model: Path, key: str) -> StepResult:
+    def _test(self, result: RunResult, lessons: Sequence[TaskData], model: Path, key: str) -> StepResult:
         number = len(lessons)
         steps = self.curriculum.steps[:number]
         system = self.method.load(lessons, model)

@@ -85,7 +85,10 @@ class Sample(_Table):
 
 
 class Product(_Table):
-    """The epochs and `same_domain` are as for `learn`. A task is fitted on `dev_sentences` at most."""
+    """The epochs, `same_domain` and `quick` are as for `learn`. A task is fitted on `dev_sentences` at most.
+
+    A `plain` task starts from the encoder as it was published, and not from the foundation.
+    """
 
     kind: Literal["gencner"]
     modes: Annotated[tuple[Mode, ...], Field(min_length=1)] = MODES
@@ -98,6 +101,8 @@ class Product(_Table):
     generator_epochs: PositiveFloat | None = None
     dev_sentences: PositiveInt | None = None
     same_domain: bool | None = None
+    quick: bool | None = None
+    plain: bool | None = None
 
 
 class EncoderBaseline(_Table):

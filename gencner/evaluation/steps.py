@@ -8,7 +8,7 @@ from pathlib import Path
 from gencner.evaluation.methods.interface import Method
 from gencner.evaluation.results import digest
 from gencner.evaluation.workspace import Workspace
-from gencner.learning.lesson import Lesson
+from gencner.learning.task_data import TaskData
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Steps:
     """`start` names a model in the workspace that the first lesson builds on."""
 
     method: Method
-    lessons: Sequence[Lesson]
+    lessons: Sequence[TaskData]
     workspace: Workspace
     start: str | None = None
 

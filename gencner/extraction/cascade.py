@@ -1,6 +1,5 @@
 """How the filter's and the generator's scores become one score that every task shares."""
 
-import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
@@ -25,21 +24,28 @@ class PairScores:
     answers: dict[Span, Answer] = field(default_factory=dict)
 
     @property
-    def whole(self) -> Excerpt:
-        return Excerpt.whole(len(self.window.words))
+    def sentences(self) -> list[Excerpt]:
+        """What `generate` asks about."""
+        return [Excerpt(sentence, sentence) for sentence in self.window.sentences]
 
     def unsure(self, band: Band) -> list[Excerpt]:
         """What `cascade` asks about."""
         spans = [span for span, score in self.filtered.items() if band.low <= score < band.high]
         if spans and band.context:
-            return excerpts_around(spans, self.filtered, len(self.window.words), band.context)
-        return [self.whole] if spans or band.low == 0 else []
+            return excerpts_around(spans, self.filtered, self.window.sentences, band.context)
+        if not (spans or band.low == 0):
+            return []
+        return [e for e in self.sentences if band.low == 0 or any(overlap(e.focus, span) for span in spans)]
 
     def by_filter(self, text: str, threshold: float) -> list[Entity]:
         return self._entities(text, self.filtered, threshold, asked=())
 
     def by_generator(self, text: str, threshold: float) -> list[Entity]:
-        generated = self.answers[self.whole.shown].spans({})
+        generated = {
+            (start + first, start + end): score
+            for start, stop in self.window.sentences
+            for (first, end), score in self.answers[start, stop].spans({}).items()
+        }
         return self._entities(text, generated, threshold, asked=generated)
 
     def by_cascade(self, text: str, band: Band) -> list[Entity]:
@@ -78,12 +84,6 @@ def rescale(score: float, threshold: float) -> float:
     """Shift the odds so that `threshold` lands on 0.5. The order of scores is kept, and so are 0 and 1."""
     above = score * (1 - threshold)
     return min(1.0, above / (above + (1 - score) * threshold))
-
-
-def shifted(scores: Mapping[Span, float], offset: float) -> Mapping[Span, float]:
-    """With `offset` added to their log-odds."""
-    threshold = 1 / (1 + math.exp(offset))
-    return {span: rescale(score, threshold) for span, score in scores.items()} if offset else scores
 
 
 def band_within(calibration: Calibration, budget: float | None) -> Band:

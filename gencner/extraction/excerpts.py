@@ -17,13 +17,9 @@ class Excerpt(NamedTuple):
     shown: Span
     focus: Span
 
-    @classmethod
-    def whole(cls, words: int) -> "Excerpt":
-        return cls((0, words), (0, words))
-
 
 def excerpts_around(
-    unsure: list[Span], scores: Mapping[Span, float], words: int, context: tuple[int, int]
+    unsure: list[Span], scores: Mapping[Span, float], sentences: list[Span], context: tuple[int, int]
 ) -> list[Excerpt]:
     """Rival spans share the excerpt of the best of them, so a wider band adds excerpts and changes none."""
     before, after = context
@@ -31,7 +27,8 @@ def excerpts_around(
     excerpts = []
     for focus in _best_apart(scores):
         if any(overlap(focus, span) for span in unsure):
-            near = max(0, focus[0] - before), min(words, focus[1] + after)
+            own = [focus, *(sentence for sentence in sentences if overlap(sentence, focus))]
+            near = max(min(own)[0], focus[0] - before), min(max(end for _, end in own), focus[1] + after)
             firsts, ends = zip(near, *(span for span in likely if overlap(span, near)), strict=True)
             excerpts.append(Excerpt((min(firsts), max(ends)), focus))
     return excerpts

@@ -7,7 +7,8 @@ from typing import Self
 from gencner.entities import DEFAULT_THRESHOLD, Mode, Precision, Result
 from gencner.errors import InputError
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.store.store import Store
 
 
@@ -36,7 +37,7 @@ class Extractor:
         """
         defaults = Options(mode, budget=budget)
         pipeline = Pipeline(LoadedModels(Store.open(adapters), engine, precision))
-        pipeline.warm(mode)
+        pipeline.warm(defaults)
         return cls(pipeline, defaults)
 
     @property
@@ -48,18 +49,25 @@ class Extractor:
         text: str,
         *,
         labels: Iterable[str] | None = None,
+        find: Iterable[str] = (),
         mode: Mode | None = None,
         threshold: float = DEFAULT_THRESHOLD,
         nested: bool = False,
     ) -> Result:
-        """Entities that score at least `threshold`. With `nested`, those that overlap are all kept."""
-        return next(self.pipe([text], labels=labels, mode=mode, threshold=threshold, nested=nested))
+        """Entities that score at least `threshold`. With `nested`, those that overlap are all kept.
+
+        `find` takes labels that no task has, by name. The store's own then run only if `labels` names them.
+        """
+        return next(
+            self.pipe([text], labels=labels, find=find, mode=mode, threshold=threshold, nested=nested)
+        )
 
     def pipe(
         self,
         texts: Iterable[str],
         *,
         labels: Iterable[str] | None = None,
+        find: Iterable[str] = (),
         mode: Mode | None = None,
         threshold: float = DEFAULT_THRESHOLD,
         nested: bool = False,
@@ -67,6 +75,11 @@ class Extractor:
         """Like `extract` for each text in turn, and much faster. It reads a few hundred sentences ahead."""
         if isinstance(texts, str):
             raise InputError("pipe takes several texts. For one, call extract.")
-        selected = tuple(self._pipeline.manifest.select(labels))
-        options = Options(mode or self._defaults.mode, selected, threshold, nested, self._defaults.budget)
+        if hasattr(texts, "columns"):
+            raise InputError('pipe takes texts, not a table. Pass one column, as in frame["text"].')
+        selected = None if labels is None else tuple(self._pipeline.manifest.select(labels))
+        names = (find,) if isinstance(find, str) else tuple(find)
+        budget = self._defaults.budget
+        options = Options(mode or self._defaults.mode, selected, threshold, nested, budget, names)
+        self._pipeline.select(options)
         return self._pipeline.run(texts, options)

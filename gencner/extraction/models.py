@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from gencner.entities import PRECISIONS, Precision
 from gencner.errors import InputError, StoreError
@@ -10,11 +11,13 @@ from gencner.generator.decoding import Generator
 from gencner.generator.engines import check_engine_name, start_engine
 from gencner.generator.engines.interface import Adapter, Engine
 from gencner.generator.prompts import Prompts
+from gencner.store.manifest import Models
 from gencner.store.pretrained import Pretrained, locate
 from gencner.store.store import Store
 
 if TYPE_CHECKING:
-    from gencner.spanfilter.scoring import SpanFilter
+    from gencner.extraction.finders import RuleFinder
+    from gencner.spanfilter.filter import SpanFilter
 
 
 @dataclass(slots=True)
@@ -30,7 +33,7 @@ class LoadedModels:
 
     def __init__(self, store: Store, engine: str | Engine = "auto", precision: Precision = "auto") -> None:
         manifest = store.manifest
-        if not (manifest.tasks and manifest.models and manifest.filter):
+        if not manifest.tasks:
             raise StoreError(
                 f"{store.root} has no tasks. Add one with `gencner learn`, or run `gencner rollback`."
             )
@@ -40,13 +43,14 @@ class LoadedModels:
             raise InputError(f"Unknown precision {precision!r}. Use one of: {', '.join(PRECISIONS)}.")
         self.store = store
         self._engine, self._precision = engine, precision
-        self._pinned, self._filter_folder = manifest.models, manifest.filter
         self._base = _BaseModel()
+        self._in_use: WeakValueDictionary[str, Any] = WeakValueDictionary()  # trunks and terms, by content
 
     def for_version(self, store: Store) -> "LoadedModels":
         """The models of another version of the store, on the same engine if its base model is the same."""
         successor = LoadedModels(store, self._engine, self._precision)
-        if successor._pinned == self._pinned:
+        successor._in_use = self._in_use
+        if store.manifest.models == self.store.manifest.models:
             successor._base = self._base
         return successor
 
@@ -60,37 +64,41 @@ class LoadedModels:
             engine.close()
             self._base.generator = None
         elif "adapters" in vars(self):
-            needed = {task.adapter.path for other in sharing for task in other.store.manifest.tasks}
-            unneeded = [task for task in self.store.manifest.tasks if task.adapter.path not in needed]
-            engine.unload([self.adapters[task.name] for task in unneeded])
+            needed = {folder.name for other in sharing for folder in other.store.manifest.folders}
+            engine.unload([adapter for adapter in self.adapters.values() if adapter.name not in needed])
 
     @cached_property
     def filter(self) -> "SpanFilter":
-        from gencner.spanfilter.loading import load_filter
+        from gencner.spanfilter.filter import SpanFilter
 
-        encoder = locate(self._pinned.encoder, self.store.root)
-        tasks = {task.name: task.labels for task in self.store.manifest.tasks}
-        identity = ascii((self._pinned.encoder.revision, self._filter_folder.files))
-        return load_filter(
-            encoder, self.store.verified(self._filter_folder), tasks, identity, self._precision
-        )
+        return SpanFilter(self.store, self._precision, self._in_use)
+
+    @cached_property
+    def rules(self) -> list["RuleFinder"]:
+        if not (tasks := [task for task in self.store.manifest.tasks if task.rules]):
+            return []
+        from gencner.extraction.finders import RuleFinder
+
+        return [RuleFinder(self.store, task, self._in_use) for task in tasks]
 
     @cached_property
     def adapters(self) -> dict[str, Adapter]:
         """By task, each checked against the base model."""
+        if not (folders := {task.name: task.adapter for task in self.store.manifest.tasks if task.adapter}):
+            return {}
         from gencner.generator.adapters import checked_adapter
         from gencner.generator.model import skeleton
 
         if self._base.skeleton is None:
             self._base.skeleton = skeleton(self._base_model)
         return {
-            task.name: checked_adapter(
-                self.store.verified(task.adapter),
-                task.adapter.path.removeprefix("tasks/"),
-                self._base.skeleton,
-            )
-            for task in self.store.manifest.tasks
+            task: checked_adapter(self.store.verified(folder), folder.name, self._base.skeleton)
+            for task, folder in folders.items()
         }
+
+    @property
+    def engine_is_named(self) -> bool:
+        return self._engine not in ("auto", "local")
 
     @cached_property
     def generator(self) -> Generator:
@@ -111,3 +119,8 @@ class LoadedModels:
     @cached_property
     def _base_model(self) -> Pretrained:
         return locate(self._pinned.base_model, self.store.root)
+
+    @property
+    def _pinned(self) -> Models:
+        assert self.store.manifest.models, "a manifest with adapters has models"
+        return self.store.manifest.models

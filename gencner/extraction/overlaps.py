@@ -5,6 +5,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from gencner.entities import DEFAULT_THRESHOLD, Entity
 
 
+def resolved(
+    entities: Sequence[Entity], refines: Mapping[str, Collection[str]], threshold: float, *, nested: bool
+) -> list[Entity]:
+    """Those that reach `threshold`, in reading order. With `nested`, those that overlap are all kept."""
+    if not nested:
+        return in_reading_order(flatten(e for e in drop_refined(entities, refines) if e.score >= threshold))
+    by_score = sorted((e for e in entities if e.score >= threshold), key=lambda entity: entity.score)
+    return in_reading_order({(e.start, e.end, e.label): e for e in by_score}.values())
+
+
 def drop_refined(entities: Sequence[Entity], refines: Mapping[str, Collection[str]]) -> list[Entity]:
     """Where `band` refines `organization` and both claim a span, the band stays."""
     outdone = {

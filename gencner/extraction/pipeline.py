@@ -1,37 +1,27 @@
-"""From texts to entities: windows, the filter, the generator where it is needed, then overlaps."""
+"""From texts to entities. `Pipeline.run` is the whole way, and the server takes the same steps one by one."""
 
+import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import lru_cache, partial
 
-from gencner.entities import DEFAULT_THRESHOLD, MODES, Entity, Mode, Result
+from gencner.entities import Entity, Mode, Result
 from gencner.errors import InputError
-from gencner.extraction.cascade import PairScores, band_within, shifted
+from gencner.extraction.cascade import PairScores, band_within
 from gencner.extraction.excerpts import Excerpt, within
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.overlaps import drop_refined, flatten, in_reading_order
+from gencner.extraction.options import BY_NAME, Options, Selection
+from gencner.extraction.overlaps import resolved
+from gencner.extraction.repeats import LIFTED_SCORE, with_repeats_lifted
 from gencner.generator.decoding import Question
+from gencner.store.manifest import Calibration
+from gencner.text.passages import split_passages
 from gencner.text.windows import Span, Window, split_windows
 
 BATCH_WINDOWS = 512
 
-
-@dataclass(frozen=True, slots=True)
-class Options:
-    """What a caller asks for. `labels` None stands for all of the store's."""
-
-    mode: Mode = "cascade"
-    labels: tuple[str, ...] | None = None
-    threshold: float = DEFAULT_THRESHOLD
-    nested: bool = False
-    budget: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.mode not in MODES:
-            raise InputError(f"Unknown mode {self.mode!r}. Use one of: {', '.join(MODES)}.")
-        for name, value in (("threshold", self.threshold), ("budget", self.budget or 0)):
-            if not 0 <= value <= 1:
-                raise InputError(f"The {name} must be from 0 to 1, and is {value}.")
+logger = logging.getLogger(__name__)
 
 
 class Pipeline:
@@ -39,32 +29,32 @@ class Pipeline:
 
     def __init__(self, models: LoadedModels) -> None:
         self.models = models
-        self._turn = threading.Lock()
         self.manifest = models.store.manifest
+        self.select = lru_cache(maxsize=64)(partial(Selection.of, self.manifest))
+        self._turn = threading.Lock()
         self._tasks = {label: task for task in self.manifest.tasks for label in task.labels}
-        self._refines = self.manifest.refines
-
-    def warm(self, mode: Mode) -> None:
-        """Load and check the models that the mode needs."""
-        if mode != "generate":
-            _ = self.models.filter
-        if mode != "fast":
-            _ = self.models.generator
+        filters = [task.filter for task in self.manifest.tasks if task.filter]
+        self._reads_passages = {label: own.expert is not None for own in filters for label in own.labels}
 
     def run(self, texts: Iterable[str], options: Options) -> Iterator[Result]:
         """Results in order. It reads ahead by about BATCH_WINDOWS windows."""
-        for batch in _batches(texts):
+        for batch in self._split_in_batches(texts, options):
             windows = [(window, options) for _, windows in batch for window in windows]
             gathered = (
-                evidence
+                pairs
                 for at in range(0, len(windows), 2 * BATCH_WINDOWS)
-                for evidence in self.gather(windows[at : at + 2 * BATCH_WINDOWS])
+                for pairs in self.gather(windows[at : at + 2 * BATCH_WINDOWS])
             )
             for text, own in batch:
                 yield self.conclude(text, [pair for _ in own for pair in next(gathered)], options)
 
+    def split(self, text: str, options: Options) -> list[Window]:
+        """Passages, and sentences too if a task of format 1 or 2 is selected."""
+        sentences = split_windows(text) if self._labels_for(options, is_passage=False) else []
+        return sentences + (split_passages(text) if self._labels_for(options, is_passage=True) else [])
+
     def gather(self, windows: Sequence[tuple[Window, Options]]) -> list[list[PairScores]]:
-        """Run the models. For each window, the evidence on each label that its options select."""
+        """Run the models. For each window, their scores for each label that its options select."""
         with self._turn:
             gathered = self.screen(windows)
             self.ask([pair for pairs in gathered for pair in pairs])
@@ -72,26 +62,20 @@ class Pipeline:
 
     def screen(self, windows: Sequence[tuple[Window, Options]]) -> list[list[PairScores]]:
         """The first half of `gather`: the filter has run, and the excerpts to ask about are chosen."""
-        gathered = [
-            [PairScores(window, label) for label in self.manifest.select(options.labels)]
-            for window, options in windows
-        ]
-        work = [(pairs, options) for pairs, (_, options) in zip(gathered, windows, strict=True)]
-        self.apply_filter([pairs for pairs, options in work if options.mode != "generate"])
-        for pairs, options in work:
-            for pair in pairs:
+        gathered, to_filter = [], []
+        for window, options in windows:
+            pairs = [PairScores(window, label) for label in self._labels_for(options, window.is_passage)]
+            gathered.append(pairs)
+            if filtered := [pair for pair in pairs if self._mode_of(pair, options) != "generate"]:
+                to_filter.append(filtered)
+        self._apply_filter(to_filter)
+        for pairs, (_, options) in zip(gathered, windows, strict=True):
+            for pair in pairs if options.mode != "fast" else ():
                 pair.excerpts = self._excerpts(pair, options)
         return gathered
 
-    def apply_filter(self, by_window: Sequence[Sequence[PairScores]]) -> None:
-        if by_window:
-            scored = self.models.filter([pairs[0].window.forms for pairs in by_window])
-            for pairs, by_label in zip(by_window, scored, strict=True):
-                for pair in pairs:
-                    offset = self._tasks[pair.label].offsets.get(pair.label, 0)
-                    pair.filtered = shifted(by_label[pair.label], offset)
-
     def ask(self, pairs: Sequence[PairScores]) -> None:
+        """The second half of `gather`."""
         asks = [(pair, shown) for pair in pairs for shown in sorted({e.shown for e in pair.excerpts})]
         if asks:
             answers = self.models.generator([self._question(pair, shown) for pair, shown in asks])
@@ -99,43 +83,79 @@ class Pipeline:
                 pair.answers[shown] = answer
 
     def conclude(self, text: str, evidence: Sequence[PairScores], options: Options) -> Result:
-        """A text's result, from the evidence on all of its windows."""
+        """A text's result, from the scores on all of its windows and from the rules."""
+        selection = self.select(options)
         candidates = (entity for pair in evidence for entity in self._candidates(text, pair, options))
-        # Most candidates are far too weak to be reported or to refine another, and a long text has millions.
-        entities = [e for e in candidates if e.score >= min(options.threshold, DEFAULT_THRESHOLD)]
-        if not options.nested:
-            entities = drop_refined(entities, self._refines)
-        entities = [entity for entity in entities if entity.score >= options.threshold]
+        # Most candidates are far too weak ever to count, and a long text has millions.
+        entities = [e for e in candidates if e.score >= min(options.threshold, 0.5) * LIFTED_SCORE]
+        entities = with_repeats_lifted(entities, self._labels_for(options, is_passage=True))
+        if selection.named:
+            entities = [replace(e, label=selection.named.get(e.label, e.label)) for e in entities]
+        for find in self.models.rules:
+            if any(label in selection.own for label in find.labels):
+                entities += [entity for entity in find(text) if entity.label in selection.own]
+        kept = resolved(entities, selection.refines, options.threshold, nested=options.nested)
         answers = [
-            (pair.window.offsets(shown), answer)
-            for pair in evidence
-            for shown, answer in pair.answers.items()
+            (pair.window.offsets(at), answer) for pair in evidence for at, answer in pair.answers.items()
         ]
         warnings = [
-            f"characters {start} to {end}: {warning}"
-            for (start, end), answer in answers
-            for warning in answer.warnings
+            f"characters {a} to {b}: {note}" for (a, b), answer in answers for note in answer.warnings
         ]
         complete = all(answer.readable and not answer.cut_short for _, answer in answers)
-        kept = in_reading_order(entities if options.nested else flatten(entities))
         return Result(text, kept, warnings, complete)
 
+    def warm(self, options: Options) -> None:
+        """Load and check what the options need. `cascade` leaves the generator until it is first unsure."""
+        without = [task.name for task in self.manifest.tasks if task.filter and not task.adapter]
+        if options.mode != "generate" or without:
+            _ = self.models.filter
+        _ = self.models.rules
+        if options.mode == "fast" or (options.mode == "cascade" and options.budget == 0):
+            return
+        if options.mode == "generate" and without:
+            logger.warning("The filter answers for the tasks that have no LoRA: %s.", ", ".join(without))
+        adapters = [self.models.store.verified(task.adapter) for task in self.manifest.tasks if task.adapter]
+        if adapters and (options.mode == "generate" or self.models.engine_is_named):
+            _ = self.models.generator
+
+    def _labels_for(self, options: Options, is_passage: bool) -> list[str]:
+        selection = self.select(options)
+        own = [label for label in selection.own if self._reads_passages.get(label) == is_passage]
+        return [*own, *selection.named] if is_passage else own
+
+    def _mode_of(self, pair: PairScores, options: Options) -> Mode:
+        """Without a LoRA there is only the filter."""
+        return options.mode if pair.label in self._tasks and self._tasks[pair.label].adapter else "fast"
+
+    def _calibration(self, pair: PairScores) -> Calibration:
+        return self._tasks[pair.label].calibration if pair.label in self._tasks else BY_NAME
+
+    def _apply_filter(self, by_window: Sequence[Sequence[PairScores]]) -> None:
+        if by_window:
+            labels = {pair.label for pairs in by_window for pair in pairs}
+            scored = self.models.filter([pairs[0].window for pairs in by_window], labels)
+            for pairs, by_label in zip(by_window, scored, strict=True):
+                for pair in pairs:
+                    pair.filtered = by_label.get(pair.label, pair.filtered)
+
     def _excerpts(self, pair: PairScores, options: Options) -> list[Excerpt]:
-        match options.mode:
+        match self._mode_of(pair, options):
             case "fast":
                 return []
             case "generate":
-                return [pair.whole]
+                return pair.sentences
             case "cascade":
-                return pair.unsure(band_within(self._tasks[pair.label].calibration, options.budget))
+                return pair.unsure(band_within(self._calibration(pair), options.budget))
 
     def _question(self, pair: PairScores, shown: Span) -> Question:
         adapter = self.models.adapters[self._tasks[pair.label].name]
         return Question(adapter, pair.window.forms[slice(*shown)], pair.label, within(shown, pair.filtered))
 
     def _candidates(self, text: str, pair: PairScores, options: Options) -> list[Entity]:
-        calibration = self._tasks[pair.label].calibration
-        match options.mode:
+        if not (pair.filtered or pair.answers):
+            return []
+        calibration = self._calibration(pair)
+        match self._mode_of(pair, options):
             case "fast":
                 return pair.by_filter(text, calibration.fast_threshold)
             case "generate":
@@ -143,17 +163,18 @@ class Pipeline:
             case "cascade":
                 return pair.by_cascade(text, band_within(calibration, options.budget))
 
-
-def _batches(texts: Iterable[str]) -> Iterator[list[tuple[str, list[Window]]]]:
-    batch, size = [], 0
-    for text in texts:
-        if not isinstance(text, str):
-            raise InputError(f"Expected a text as str, and got {type(text).__name__}.")
-        windows = split_windows(text)
-        batch.append((text, windows))
-        size += max(1, len(windows))
-        if size >= BATCH_WINDOWS:
+    def _split_in_batches(
+        self, texts: Iterable[str], options: Options
+    ) -> Iterator[list[tuple[str, list[Window]]]]:
+        batch, size = [], 0
+        for text in texts:
+            if not isinstance(text, str):
+                raise InputError(f"Expected a text as str, and got {type(text).__name__}.")
+            windows = self.split(text, options)
+            batch.append((text, windows))
+            size += max(1, len(windows))
+            if size >= BATCH_WINDOWS:
+                yield batch
+                batch, size = [], 0
+        if batch:
             yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

@@ -27,7 +27,7 @@ class Terms:
     """
 
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
-        keys = []
+        keys: list[str] = []
         self._labels: list[str] = []
         self._acronyms: dict[int, list[str]] = {}
         for term, label in pairs:

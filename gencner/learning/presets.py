@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from gencner.errors import InputError
 from gencner.generator.training import GeneratorSettings
-from gencner.spanfilter.keeping import Keeping
 from gencner.spanfilter.training import FilterSettings
 from gencner.training import Schedule
 
@@ -21,30 +20,25 @@ class Preset:
     context: tuple[int, int] | None = None
 
     def with_epochs(self, *, filter: float | None, generator: float | None) -> "Preset":
+        expert, trunk = (each.lasting(filter) for each in (self.filter.schedule, self.filter.trunk_schedule))
         return replace(
             self,
-            filter=replace(self.filter, schedule=self.filter.schedule.lasting(filter)),
+            filter=replace(self.filter, schedule=expert, trunk_schedule=trunk),
             generator=replace(self.generator, schedule=self.generator.schedule.lasting(generator)),
         )
 
-    def for_same_domain(self) -> "Preset":
-        """On text that holds the earlier labels, distillation keeps them; more only slows the new ones."""
-        return replace(self, filter=replace(self.filter, keeping=Keeping()))
 
-
-_KEEPING = Keeping(temperature=3, rehearsal_passages=256, renamed_share=0.3, rehearsal=5)
+FOUNDATION_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _FILTER = FilterSettings(
-    Schedule(batch_size=32, epochs=4, min_steps=400, max_epochs=30),
-    encoder_rate=2e-4,
-    prior_logit=-7.0,
-    swap_share=0.3,
-    lowercase_share=0.1,
-    keeping=_KEEPING,
+    Schedule(batch_size=32, epochs=3, min_steps=200, max_epochs=25),
+    trunk_schedule=Schedule(batch_size=16, epochs=2, min_steps=120, max_epochs=12),
+    encoder_rate=1e-4,
 )
 PRESETS = {
     "cpu": Preset(
         base_model="HuggingFaceTB/SmolLM2-135M",
-        encoder="sentence-transformers/all-MiniLM-L6-v2",
+        encoder=FOUNDATION_ENCODER,
         template="compact",
         filter=_FILTER,
         generator=GeneratorSettings(
@@ -56,7 +50,7 @@ PRESETS = {
         base_model="Qwen/Qwen3-4B-Base",
         encoder="FacebookAI/roberta-base",
         template="compact",
-        filter=replace(_FILTER, encoder_rate=5e-5, keeping=replace(_KEEPING, rehearsal_passages=1024)),
+        filter=replace(_FILTER, encoder_rate=3e-5),
         generator=GeneratorSettings(
             Schedule(batch_size=16, epochs=2, min_steps=400, max_epochs=10), rate=2e-4, rank=16
         ),

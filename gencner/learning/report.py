@@ -1,17 +1,12 @@
 """What `learn` found out about the task that it learned."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gencner.entities import Mode
-
-
-class Movement(NamedTuple):
-    """An earlier task's entities on the new task's dev text, in `fast` mode, before and after."""
-
-    kept: int
-    lost: int
-    gained: int
+from gencner.learning.overlap import Taken
+from gencner.store.manifest import Task
 
 
 class Change(NamedTuple):
@@ -21,36 +16,64 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """`f1` and `filter_recall` are on dev, from 0 to 100. `moved` and `checked` are by earlier task."""
+    """The figures are on held-out text, from 0 to 100. A task without labelled text has none.
+
+    `taken` is by earlier label, and `checked` by earlier task.
+    """
 
     task: str
     labels: tuple[str, ...]
     version: int
     f1: dict[Mode, float]
-    filter_recall: float
+    interval: tuple[float, float] | None
+    filter_recall: float | None
     asked_share: float
     dev_mentions: int
-    moved: dict[str, Movement] = field(default_factory=dict)
+    has_generator: bool
+    refines: dict[str, tuple[str, ...]]
+    taken: dict[str, Taken] = field(default_factory=dict)
     checked: dict[str, Change] = field(default_factory=dict)
-    refines: dict[str, tuple[str, ...]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, task: Task, taken: dict[str, Taken], checked: dict[str, Change]) -> "Report":
+        figures = task.measured.model_dump(exclude={"train_sentences"})
+        return cls(
+            task.name,
+            task.labels,
+            asked_share=task.calibration.band.share,
+            has_generator=task.adapter is not None,
+            refines=task.refines,
+            taken=taken,
+            checked=checked,
+            **figures,
+        )
+
     def __str__(self) -> str:
-        lines = [
-            f"Task {self.task} ({', '.join(self.labels)}), on {self.dev_mentions} dev mentions:",
-            "  F1: " + ", ".join(f"{mode} {f1:.1f}" for mode, f1 in self.f1.items()),
-            f"  filter recall {self.filter_recall:.1f}; cascade asks the generator about "
-            f"{self.asked_share:.0%} of pairs",
-            *(f"  {new} wins over {', '.join(old)} on the same span" for new, old in self.refines.items()),
-        ]
-        if self.moved:
-            lines.append("The earlier tasks' output on this text, in fast mode:")
-            lines += [
-                f"  {task}: {m.kept} kept, {m.lost} lost, {m.gained} new" for task, m in self.moved.items()
-            ]
+        return "\n".join(self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        name = f"Task {self.task} ({', '.join(self.labels)})"
+        if self.f1:
+            interval = " (95% interval {:.0f} to {:.0f})".format(*self.interval) if self.interval else ""
+            yield f"{name}, on {self.dev_mentions} held-out mentions:"
+            yield f"  F1: fast {self.f1['fast']:.1f}{interval}" + (
+                f", cascade {self.f1['cascade']:.1f}, generate {self.f1['generate']:.1f}" * self.has_generator
+            )
+            asked = f"; cascade asks the generator about {self.asked_share:.0%} of pairs" * self.has_generator
+            yield f"  filter recall {self.filter_recall:.1f}{asked}"
+        else:
+            yield f"{name} has no measured F1. To get one, run `gencner score` on a labelled file."
+        for specific, general in self.refines.items():
+            yield f"  {specific} wins over {', '.join(general)} on the same span"
+        if self.taken:
+            yield "What it takes from the earlier labels, on general text:"
+        for label, (entities, refined, unrefined, examples) in self.taken.items():
+            how = f", {refined} of them as a special case" if refined else ""
+            yield f"  {label}: {refined + unrefined} of {entities}{how}" + f" ({', '.join(examples)})" * bool(
+                examples
+            )
         if self.checked:
-            lines.append("The earlier tasks' F1 on the check file, in cascade mode:")
-            lines += [
-                f"  {task}: {c.before:.1f} before, {c.after:.1f} after" for task, c in self.checked.items()
-            ]
-        return "\n".join(lines)
+            yield "The F1 on the check file, in cascade mode:"
+        for task, change in self.checked.items():
+            yield f"  {task}: {change.before:.1f} before, {change.after:.1f} after"

@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
 from gencner.entities import Entity, Result
-from gencner.extraction.pipeline import Options
+from gencner.extraction.options import Options
 from gencner.server import schemas
 from gencner.server.errors import RETRY_SECONDS
 from gencner.server.gate import Gate, has_key, require_json

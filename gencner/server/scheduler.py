@@ -17,7 +17,8 @@ from typing import NoReturn
 
 from gencner.errors import EngineError
 from gencner.extraction.cascade import PairScores
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.server.batching import Batch, Item, Job, Pace, take_in_turns
 from gencner.server.errors import Refusal, engine_down, log, unexpected
 from gencner.server.metrics import Metrics

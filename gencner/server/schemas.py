@@ -104,8 +104,9 @@ class EntityGroup(BaseModel):
 class Task(BaseModel):
     name: str
     labels: list[str]
-    f1: dict[Mode, float] = Field(description="On the task's dev set, from 0 to 100.")
-    filter_recall: float
+    f1: dict[Mode, float] = Field(description="On held-out text, from 0 to 100. Empty if unmeasured.")
+    f1_interval: tuple[float, float] | None = Field(description="The 95% interval of the F1 in `fast`.")
+    filter_recall: float | None
     asked_share: float = Field(description="Of the dev pairs, those that cascade sent to the generator.")
     measured_at_version: StoreVersion
 

@@ -13,7 +13,8 @@ from typing import get_args
 
 from gencner.entities import Mode, Precision, Result
 from gencner.extraction.cascade import PairScores
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options, Selection
+from gencner.extraction.pipeline import Pipeline
 from gencner.server.errors import Refusal, engine_down
 from gencner.server.limits import SMALL_REQUEST_CHARS, Limits
 from gencner.server.metrics import Metrics
@@ -22,7 +23,6 @@ from gencner.server.schemas import Health, Part, Status
 from gencner.server.threads import Outcome, Worker
 from gencner.server.versions import Version, Versions
 from gencner.server.watcher import Watcher
-from gencner.text.windows import split_windows
 
 NO_TASKS = "the store has no tasks, so nothing was looked for"
 
@@ -82,7 +82,8 @@ class Service:
         chars = sum(map(len, texts))
         small = chars <= SMALL_REQUEST_CHARS
         with self._place_in_queue(version, chars):
-            by_text = await self._for_each([partial(split_windows, text) for text in texts], small=small)
+            splits = [partial(version.pipeline.split, text, options) for text in texts]
+            by_text = await self._for_each(splits, small=small)
             windows = [window for own in by_text for window in own]
             gathered = iter(await self._scheduler.gather(version.pipeline, windows, options, small=small))
             evidence = [[pair for pairs in islice(gathered, len(own)) for pair in pairs] for own in by_text]
@@ -112,7 +113,7 @@ class Service:
                 f"This server was started with --mode fast and has no generator, so it cannot run "
                 f'{options.mode}. Leave "mode" out, or start the server without that option.',
             )
-        version.manifest.select(options.labels)
+        Selection.of(version.manifest, options)
         if options.mode != "fast" and "engine" in self._watcher.problems:
             raise engine_down()
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from gencner.entities import MODES, Mode, Precision
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.server.threads import Worker
 from gencner.store.manifest import Manifest
 from gencner.store.store import Store
 from gencner.system.memory import return_freed_memory
-from gencner.text.windows import split_windows
 
 _WARM_UP_TEXT = "Ada Lovelace left London."
 
@@ -73,7 +73,8 @@ class Versions:
         """
         if self.current in self._loaded and "generate" in self.modes:
             models = self._loaded[self.current]
-            await asyncio.to_thread(models.generator.engine.load, models.adapters.values())
+            if models.adapters:
+                await asyncio.to_thread(models.generator.engine.load, models.adapters.values())
 
     def _read(self, models: LoadedModels) -> None:
         """The slow part of a switch. It needs no engine, so it runs beside the version that is serving."""
@@ -81,12 +82,12 @@ class Versions:
             models.store.verified(folder)
         if "generate" in self.modes:
             _ = models.adapters
-        _ = models.filter
+        _ = models.filter, models.rules
 
     def _warm(self, pipeline: Pipeline) -> None:
         """Every model and adapter answers once before a client depends on it."""
-        (window,) = split_windows(_WARM_UP_TEXT)
-        pipeline.gather([(window, Options(mode)) for mode in self.modes if mode != "cascade"])
+        options = [Options(mode) for mode in self.modes if mode != "cascade"]
+        pipeline.gather([(window, own) for own in options for window in pipeline.split(_WARM_UP_TEXT, own)])
 
 
 def _give_memory_back() -> None:

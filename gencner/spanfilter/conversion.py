@@ -1,4 +1,4 @@
-"""Converting the filter to int8, and checking that it still says the same."""
+"""Converting a trunk to int8, and checking that it still says the same."""
 
 import warnings
 from pathlib import Path
@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from gencner.spanfilter import int8
-from gencner.spanfilter.network import FilterNetwork
 from gencner.spanfilter.pieces import MAX_PIECES, Pieces
 from gencner.spanfilter.quantising import quantise
-from gencner.spanfilter.scoring import Outputs, SpanFilter
+from gencner.spanfilter.spans import Encoded, ReadPassages
+from gencner.spanfilter.trunk import Trunk
 from gencner.text.windows import split_windows
 
 MAX_ERROR = 0.1  # relative
@@ -30,22 +30,23 @@ _PROBES = [
 class _Graph(nn.Module):
     """For batches without padding, which need no mask."""
 
-    def __init__(self, network: FilterNetwork) -> None:
+    def __init__(self, trunk: Trunk) -> None:
         super().__init__()
-        self.network = network
+        self.trunk = trunk
 
-    def forward(self, ids: Tensor, shapes: Tensor, firsts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        links, starts, ends, *_ = self.network(ids, shapes, firsts, padded=False)
-        return links, starts, ends
+    def forward(self, ids: Tensor, shapes: Tensor, gaps: Tensor, firsts: Tensor) -> tuple[Tensor, Tensor]:
+        states, _ = self.trunk.read(ids, shapes, gaps, firsts, padded=False)
+        return states, self.trunk.links(states)
 
 
-def convert(network: FilterNetwork, folder: Path) -> None:
-    """Write what `int8.load_filter` reads."""
+def convert(trunk: Trunk, folder: Path) -> None:
+    """Write what `int8.load_trunk` reads."""
+    trunk.cpu()
     try:
         with warnings.catch_warnings(action="ignore"):  # of what `_relative_error` checks
-            _write_graph(network, folder / int8.GRAPH)
-        network.encode.tokenizer.save(str(folder / int8.TOKENIZER))
-        error = _relative_error(network.as_filter(), int8.load_filter(folder, network.labels))
+            _write_graph(trunk, folder / int8.GRAPH)
+        trunk.encode.tokenizer.save(str(folder / int8.TOKENIZER))
+        error = _relative_error(trunk.run, int8.load_trunk(folder))
     except OSError:
         raise
     except Exception as failure:  # the exporter, ONNX and its runtime share no base class
@@ -54,30 +55,28 @@ def convert(network: FilterNetwork, folder: Path) -> None:
         raise int8.ConversionError(f"its output would be off by {error:.0%}")
 
 
-def _write_graph(network: FilterNetwork, path: Path) -> None:
+def _write_graph(trunk: Trunk, path: Path) -> None:
     # Traced on less, an encoder with a sliding window would leave out that mask too.
-    longest = network.encode([("a",) * MAX_PIECES] * 2)
+    longest = trunk.encode([("a",) * MAX_PIECES] * 2)
     torch.onnx.export(
-        _Graph(network).eval(),
-        tuple(network.inputs(longest)),
+        _Graph(trunk).eval(),
+        tuple(trunk.inputs(longest)),
         path,
         input_names=Pieces._fields,
-        output_names=Outputs._fields,
-        dynamic_axes={
-            **{name: {0: "sentence", 1: f"{name}_length"} for name in (*Pieces._fields, "links")},
-            **{name: {0: "sentence", 2: "word"} for name in ("starts", "ends")},
-        },
+        output_names=Encoded._fields,
+        dynamic_axes={name: {0: "passage", 1: f"{name}_length"} for name in Pieces._fields + Encoded._fields},
         opset_version=17,
-        dynamo=False,  # tracing takes a second or two
+        # The newer exporter needs onnxscript, and drops the modules' names, by which `quantise` goes.
+        dynamo=False,
     )
     model = onnx.load(path)
     quantise(model, scope="/encoder/")
     onnx.save(model, path)
 
 
-def _relative_error(exact: SpanFilter, rounded: SpanFilter) -> float:
+def _relative_error(exact: ReadPassages, rounded: ReadPassages) -> float:
     expected, actual = (
-        np.concatenate([array.ravel() for words in _PROBES for _, o in each.network([words]) for array in o])
-        for each in (exact, rounded)
+        np.concatenate([encoded.states for words in _PROBES for _, encoded in read([words])])
+        for read in (exact, rounded)
     )
     return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))

@@ -1,53 +1,59 @@
-"""Loading a store's filter in the fastest form that the machine and the encoder allow."""
+"""Loading a store's trunk in the fastest form that the machine and the encoder allow."""
 
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gencner.entities import Precision
-from gencner.spanfilter.scoring import SpanFilter
-from gencner.store.pretrained import Pretrained
+from gencner.spanfilter.spans import ReadPassages
+from gencner.store.manifest import TrunkRef
+from gencner.store.pretrained import locate
+from gencner.store.store import Store
 from gencner.system import hardware
 from gencner.system.cache import derived
 
 if TYPE_CHECKING:
-    from gencner.spanfilter.network import FilterNetwork
+    from gencner.spanfilter.trunk import Trunk
 
-_CONVERSION = 3  # raise it when a change to the network or to its conversion outdates cached graphs
+_CONVERSION = 4  # raise it when a change to the trunk or to its conversion outdates cached graphs
 
 logger = logging.getLogger(__name__)
 
 
-def load_filter(
-    encoder: Pretrained, folder: Path, tasks: Mapping[str, Sequence[str]], identity: str, precision: Precision
-) -> SpanFilter:
-    """`identity` stands for the content of the encoder and of the folder."""
+def load_trunk(store: Store, trunk: TrunkRef, precision: Precision = "auto") -> ReadPassages:
+    encoder, weights = locate(trunk.encoder, store.root), weights_of(store, trunk)
 
-    @cache
-    def network() -> "FilterNetwork":
-        from gencner.spanfilter.network import FilterNetwork
+    def network() -> "Trunk":
+        from gencner.spanfilter.trunk import Trunk
 
-        return FilterNetwork.load(encoder, folder, tasks)
+        return Trunk.load(encoder, weights)
 
     def convert(target: Path) -> None:
         from gencner.spanfilter.conversion import convert
 
         convert(network(), target)
 
-    if precision == "auto" and not hardware.has_gpu():
+    # A task's trunk that may never go live must leave no copy in the cache.
+    is_proposed = trunk.weights is not None and trunk.weights.path in store.staged and not trunk.knows_names
+    if precision == "auto" and not (is_proposed or hardware.has_gpu()):
         from gencner.spanfilter import int8
 
-        key = hashlib.sha256(ascii((identity, tasks, _CONVERSION, version("onnxruntime"))).encode())
+        shapers = (trunk.encoder.revision, trunk.weights, _CONVERSION, version("onnxruntime"))
+        owner = trunk.weights.name if trunk.weights else "plain"  # `prune` finds the entry by it
         try:
-            with derived(key.hexdigest()[:16], convert) as converted:
-                return int8.load_filter(converted, [label for labels in tasks.values() for label in labels])
+            with derived(
+                f"{owner}-{hashlib.sha256(ascii(shapers).encode()).hexdigest()[:12]}", convert
+            ) as entry:
+                return int8.load_trunk(entry)
         except int8.ConversionError as error:
             reason = f"It has no int8 form: {error}."
         except OSError as error:
             reason = f"Its int8 form could not be saved ({error}). Free space, or set GENCNER_CACHE."
         logger.warning("The filter runs in float32, which is slower. %s", reason)
-    return network().as_filter()
+    return network().run
+
+
+def weights_of(store: Store, trunk: TrunkRef) -> Path | None:
+    return store.verified(trunk.weights) / trunk.weights_file if trunk.weights else None

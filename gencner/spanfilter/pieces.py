@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from gencner.text.words import is_unspaced
+from gencner.text.words import Gap, is_unspaced
 
 MAX_PIECES = 510
+GAP_NUMBERS = {gap: number for number, gap in enumerate(Gap)}
 
 
 class Shape(IntEnum):
@@ -48,10 +49,13 @@ class Pieces(NamedTuple):
 
     ids: NDArray[np.int64]  # [sentence, piece]
     shapes: NDArray[np.int64]  # [sentence, piece]
+    gaps: NDArray[np.int64]  # [sentence, piece]
     firsts: NDArray[np.int64]  # [sentence, word]
 
 
 class PieceEncoder:
+    """A word may start with the mark of its gap."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
@@ -68,25 +72,24 @@ class PieceEncoder:
     def length(self, words: Sequence[str]) -> int:
         return sum(len(self._word(word)[0]) for word in words)
 
-    def whole_words(self) -> list[str]:
-        """The words of the vocabulary, which holds the commoner names."""
-        entries = self.tokenizer.decode_batch([[piece] for piece in range(self.tokenizer.get_vocab_size())])
-        return [word for entry in entries if (word := entry.strip()).isalpha() and len(word) > 2]
-
-    def _encode_sentence(self, words: Sequence[str]) -> tuple[list[int], list[int], list[int]]:
+    def _encode_sentence(self, words: Sequence[str]) -> tuple[list[int], ...]:
         encoded = [self._word(word) for word in words]
         # Every word keeps its first pieces even where all of them together would not fit.
-        fits = sum(len(pieces) for pieces, _ in encoded) <= MAX_PIECES
+        fits = sum(len(pieces) for pieces, _, _ in encoded) <= MAX_PIECES
         limit = MAX_PIECES if fits else MAX_PIECES // len(words)
         ids, firsts = list(self._opening), []
         shapes: list[int] = [Shape.OTHER] * len(ids)
-        for pieces, shape in encoded:
+        gaps = [0] * len(ids)
+        for pieces, shape, gap in encoded:
             firsts.append(len(ids))
             ids += pieces[:limit]
             shapes += [shape] + [Shape.CONTINUATION] * (len(ids) - len(shapes) - 1)
-        return ids + self._closing, shapes + [Shape.OTHER] * len(self._closing), firsts
+            gaps += [gap] + [0] * (len(ids) - len(gaps) - 1)
+        closing = len(self._closing)
+        return ids + self._closing, shapes + [Shape.OTHER] * closing, gaps + [0] * closing, firsts
 
-    def _encode_word(self, word: str) -> tuple[list[int], Shape]:
+    def _encode_word(self, marked: str) -> tuple[list[int], Shape, int]:
+        gap, word = Gap.parted(marked)
         is_one_character = is_unspaced(word) or not word[0].isalnum()
         spaced = word if is_unspaced(word) else f" {word}"
         pieces = self.tokenizer.encode(spaced, add_special_tokens=False).ids
@@ -96,7 +99,15 @@ class PieceEncoder:
         # SentencePiece puts a space before any text. As a piece of its own, it would stand for the character.
         if len(pieces) > 1 and is_one_character and not self.tokenizer.decode(pieces[:1]):
             pieces = pieces[1:]
-        return pieces, Shape.of(word)
+        return pieces, Shape.of(word), GAP_NUMBERS[gap]
+
+
+def cut_links(pieces: Pieces, sentences: Sequence[Sequence[str]]) -> NDArray[np.bool_]:
+    """[sentence, word]: whether the word is the last of its sentence or of its cell."""
+    opens_cell = np.take_along_axis(pieces.gaps, pieces.firsts, axis=1) == GAP_NUMBERS[Gap.CELL]
+    cut: NDArray[np.bool_] = np.roll(opens_cell, -1, axis=1)
+    cut[np.arange(len(sentences)), [len(words) - 1 for words in sentences]] = True
+    return cut
 
 
 def _padded(rows: Sequence[list[int]]) -> NDArray[np.int64]:

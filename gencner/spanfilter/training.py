@@ -1,93 +1,218 @@
-"""Teaching the filter one more task, while its earlier self keeps the old labels in place."""
+"""Fitting a task's slow expert on a frozen trunk's output, and tuning a trunk of the task's own."""
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
 from gencner.corpus.examples import Example
-from gencner.spanfilter.augment import Augmenter, Renamer
-from gencner.spanfilter.grids import gold_grid, over_spans, sampled, span_grid
-from gencner.spanfilter.keeping import Keeping, Teacher, lower_layers_frozen
-from gencner.spanfilter.network import FilterNetwork, fused_logits
+from gencner.spanfilter.experts import Expert
+from gencner.spanfilter.layers import PRIOR_LOGIT, SpanLayer, logits
+from gencner.spanfilter.names import GATE_MARGIN
+from gencner.spanfilter.spans import SPAN_WIDTH, Encoded, narrowed, reach_of
+from gencner.spanfilter.targets import Targets
+from gencner.spanfilter.trunk import Trunk
+from gencner.system import hardware
 from gencner.training import Run, Schedule, plan_batches, train
 
-REHEARSAL_BATCH = 8
-FISHER_BATCHES = 64
+ALWAYS_TRAINED_WORDS = 2  # longer spans are trained on only where the gate lets them through
+LINK_MARGIN = 2.0
+LENGTH_MARGIN = 2
 
-Batch = list[Example]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
 class FilterSettings:
+    """`schedule` is the expert's, and `trunk_schedule` that of a trunk of the task's own."""
+
     schedule: Schedule
+    trunk_schedule: Schedule
     encoder_rate: float
-    head_rate: float = 1e-3
-    prior_logit: float = 0.0  # where a new label's scores start
-    swap_share: float = 0.0
-    lowercase_share: float = 0.0
-    keeping: Keeping = field(default_factory=Keeping)
+    layer_rate: float = 1e-3
+    head_rate: float = 3e-3
+    dropout: float = 0.2
+    gate_weight: float = 0.3
+    inside_weight: float = 3.0
+    background_weight: float = 0.1
+    background_passages: int = 8  # in each step
 
 
-def learn_task(
-    network: FilterNetwork,
-    name: str,
+class Passage(NamedTuple):
+    """A labelled passage with a frozen trunk's output.
+
+    In the background, the spans of `example` are likely mentions that nobody labelled, and are spared.
+    """
+
+    example: Example
+    encoded: Encoded
+
+
+class _Layers(nn.Module):
+    """An expert in a form that can be differentiated."""
+
+    def __init__(self, start: Expert, labels: Sequence[str], settings: FilterSettings) -> None:
+        super().__init__()
+        self._start, self._labels, self._settings = start, labels, settings
+        self.spans = SpanLayer(start.parts.shape[1])
+        self.spans.load_state_dict(
+            {"parts.weight": torch.tensor(start.parts), "lengths.weight": torch.tensor(start.lengths)}
+        )
+        self.head, self.gate = nn.Parameter(torch.tensor(start.head)), nn.Parameter(torch.tensor(start.gate))
+        self.to(hardware.device())
+
+    def rates(self) -> list[tuple[float, list[nn.Parameter]]]:
+        settings = self._settings
+        return [
+            (settings.layer_rate, [*self.spans.parameters()]),
+            (settings.head_rate, [self.head, self.gate]),
+        ]
+
+    def expert(self) -> Expert:
+        weights = self.spans.parts.weight, self.spans.lengths.weight, self.head, self.gate
+        parts, lengths, head, gate = (weight.detach().cpu().half().float().numpy() for weight in weights)
+        return replace(self._start, parts=parts, lengths=lengths, head=head, gate=gate)
+
+    def loss(self, states: Tensor, links: Tensor, batch: Sequence[Example]) -> tuple[Tensor, Targets]:
+        states = _dropped(states, self._settings.dropout)
+        of_words = logits(states, self.gate).float()
+        near = (of_words > 0).any(dim=1).cpu().numpy() | _inside(batch)
+        near |= np.roll(near, 1) | np.roll(near, -1)
+        reach = self._reach(links)
+        rows, _, gated = narrowed(links.detach().cpu().numpy(), near, reach)
+        reach = reach.clip(max=ALWAYS_TRAINED_WORDS)
+        reach[rows] = np.maximum(reach[rows], gated)
+        targets = Targets.of(batch, self._labels, reach)
+        inside = targets.inside.to(states.device)
+        weights = 1 + (self._settings.inside_weight - 1) * inside
+        of_gate = bce(of_words - GATE_MARGIN, inside, weights, reduction="sum")
+        return self._span_loss(states, links, targets) + self._settings.gate_weight * of_gate, targets
+
+    def background_loss(self, states: Tensor, links: Tensor, batch: Sequence[Example]) -> Tensor:
+        """Only what passes the gate could be a false hit, so the rest is never projected."""
+        free = ~_inside(batch)
+        of_words = logits(states, self.gate).float()
+        of_gate = nn.functional.softplus(of_words[torch.from_numpy(free)] - GATE_MARGIN).sum()
+        passed = (of_words > 0).any(dim=1).cpu().numpy() & free
+        rows, kept_links, reach = narrowed(links.detach().cpu().numpy(), passed, self._reach(links))
+        kept = _dropped(states[torch.from_numpy(rows)], self._settings.dropout)
+        targets = Targets.of([], self._labels, reach)
+        of_spans = self._span_loss(kept, torch.from_numpy(kept_links).to(states.device), targets)
+        return self._settings.background_weight * (of_spans + self._settings.gate_weight * of_gate)
+
+    def _reach(self, links: Tensor) -> np.ndarray:
+        return reach_of(links.detach().cpu().numpy(), self._start.link_floor, self._start.longest)
+
+    def _span_loss(self, states: Tensor, links: Tensor, targets: Targets) -> Tensor:
+        of_spans = logits(self.spans(states, links, targets.spans), self.head).float()
+        mentions = targets.mentions.to(states.device)
+        if not self._start.exclusive:
+            return bce(of_spans, mentions, reduction="sum")
+        return nn.functional.pad(of_spans, (0, 1)).logsumexp(dim=1).sum() - (of_spans * mentions).sum()
+
+
+def untrained_expert(hidden: int, labels: int, seed: int) -> Expert:
+    """For a trunk that is not the foundation's, and so cannot start from the labels' names."""
+    torch.manual_seed(seed)
+    layer = SpanLayer(hidden).requires_grad_(False)
+    head, gate = (np.zeros((labels, width + 1), np.float32) for width in (SPAN_WIDTH, hidden))
+    head[:, -1], gate[:, -1] = PRIOR_LOGIT, GATE_MARGIN - 2
+    return Expert(layer.parts.weight.numpy(), layer.lengths.weight.numpy(), head, gate, 0, 0, False)
+
+
+def fit_expert(
+    start: Expert,
     labels: Sequence[str],
-    examples: Sequence[Example],
+    passages: Sequence[Passage],
+    background: Sequence[Passage],
     settings: FilterSettings,
     run: Run,
-    rehearsal: Sequence[tuple[str, ...]] = (),
-) -> None:
-    """`rehearsal` is unlabelled text. Only the earlier labels are trained on it, by distillation."""
-    keeping, old = settings.keeping, len(network.labels)
-    teacher = Teacher(network, keeping) if old else None
-    torch.manual_seed(run.seed)
-    network.add_task(name, labels)
-    network.start_from_prior(name, settings.prior_logit)
+) -> Expert:
+    layers = _Layers(_fitted_to_mentions(start, passages), labels, settings)
 
-    def loss_on(batch: Batch, *, labelled: bool) -> Tensor:
-        # Without dropout, a network that has not moved agrees with its teacher exactly.
-        network.train(labelled)
-        inputs = network.inputs(network.encode([example.words for example in batch]))
-        vectors = network(*inputs, attention=bool(old and keeping.attention))
-        logits = fused_logits(vectors)
-        gold = gold_grid(batch, labels).to(logits.device)
-        kept = sampled(span_grid(batch).to(logits.device), gold)
-        losses = [teacher.loss(inputs, vectors, logits, kept)] if teacher else []
-        if labelled:
-            losses.append(over_spans(bce(logits[:, old:], gold.float(), reduction="none"), kept))
-        return torch.stack(losses).sum()
+    def as_inputs(batch: Sequence[Passage]) -> tuple[Tensor, Tensor, list[Example]]:
+        states, links = (
+            torch.from_numpy(a).to(layers.head.device) for a in Encoded.joined([p.encoded for p in batch])
+        )
+        return states.float(), links, [passage.example for passage in batch]
 
-    def loss_of(step: tuple[Batch, Batch]) -> Tensor:
-        new, rehearsed = step
-        loss = loss_on(new, labelled=True)
-        return loss + keeping.rehearsal * loss_on(rehearsed, labelled=False) if rehearsed else loss
+    def loss_of(step: tuple[list[Passage], list[Passage]]) -> Tensor:
+        own, general = step
+        loss, _ = layers.loss(*as_inputs(own))
+        return (loss + layers.background_loss(*as_inputs(general)) if general else loss) / len(own)
 
-    augment = Augmenter(examples, settings.swap_share, settings.lowercase_share)
-    batches = plan_batches(examples, network.pieces_in, settings.schedule, run.seed, augment)
-    rehearsals = _rehearsals(network, rehearsal if old else (), keeping, len(batches), run.seed)
-    with lower_layers_frozen(network, keeping.frozen_share if old else 0):
-        weights = network.learned_weights()
-        rates = [
-            (settings.encoder_rate, [w for key, w in weights.items() if key.startswith("encoder.")]),
-            (settings.head_rate, [w for key, w in weights.items() if not key.startswith("encoder.")]),
-        ]
-        train(network, rates, list(zip(batches, rehearsals, strict=True)), loss_of, run)
-    if teacher and keeping.fusion:
-        teacher.fuse_into(network, (rehearsals if rehearsal else batches)[:FISHER_BATCHES])
+    batches = plan_batches(passages, lambda passage: 0, settings.schedule, run.seed)  # nothing is padded
+    steps = list(
+        zip(batches, _draws(background, settings.background_passages, len(batches), run.seed), strict=True)
+    )
+    train(layers, layers.rates(), steps, loss_of, run)
+    return layers.expert()
 
 
-def _rehearsals(
-    network: FilterNetwork, sentences: Sequence[tuple[str, ...]], keeping: Keeping, steps: int, seed: int
-) -> list[Batch]:
-    """A batch for every step."""
-    if not sentences:
-        return [[] for _ in range(steps)]
-    needed = random.Random(seed).sample(sentences, min(len(sentences), steps * REHEARSAL_BATCH))
-    examples = [Example(words, ()) for words in needed]
-    rename = Renamer(network.encode.whole_words(), keeping.renamed_share)
-    schedule = Schedule(REHEARSAL_BATCH, epochs=0, min_steps=steps, max_epochs=steps)
-    return plan_batches(examples, network.pieces_in, schedule, seed, rename)
+def tune_trunk(
+    trunk: Trunk,
+    start: Expert,
+    labels: Sequence[str],
+    examples: Sequence[Example],
+    background: Sequence[Example],
+    settings: FilterSettings,
+    run: Run,
+) -> Expert:
+    """Changes `trunk`, and gives the expert that goes with it. `start` was fitted on it as it was."""
+    # The trunk has a dropout of its own, and each background passage costs as much as a labelled one.
+    fewer = max(1, settings.background_passages // 4)
+    weight = settings.background_weight * settings.background_passages / fewer
+    layers = _Layers(start, labels, replace(settings, dropout=0.1, background_weight=weight))
+
+    def loss_of(step: tuple[list[Example], list[Example]]) -> Tensor:
+        own, general = step
+        states, links = trunk.end_to_end([example.words for example in own])
+        loss, targets = layers.loss(states, links, own)
+        if general:
+            loss = loss + layers.background_loss(*trunk.end_to_end([e.words for e in general]), general)
+        return (loss + targets.link_loss(links)) / len(own)
+
+    batches = plan_batches(examples, trunk.pieces_in, settings.trunk_schedule, run.seed)
+    steps = list(zip(batches, _draws(background, fewer, len(batches), run.seed), strict=True))
+    rates = [*trunk.rates(settings.encoder_rate, settings.layer_rate), *layers.rates()]
+    train(nn.ModuleList([trunk, layers]), rates, steps, loss_of, run)
+    return replace(layers.expert(), link_floor=min(start.link_floor, -2 * LINK_MARGIN))
+
+
+def _fitted_to_mentions(start: Expert, passages: Sequence[Passage]) -> Expert:
+    """The fast expert may prune only spans that are longer, or more weakly linked, than the mentions are."""
+    mentions = [(passage, first, end) for passage in passages for first, end, _ in passage.example.spans]
+    weakest = [passage.encoded.links[first : end - 1].min(initial=0) for passage, first, end in mentions]
+    floor = float(np.quantile([0, *filter(np.isfinite, weakest)], 0.005)) - LINK_MARGIN
+    return replace(
+        start,
+        link_floor=min(floor, -2 * LINK_MARGIN),
+        longest=max([4, *(end - first for _, first, end in mentions)]) + LENGTH_MARGIN,
+        exclusive=len({(id(passage), first, end) for passage, first, end in mentions}) == len(mentions),
+    )
+
+
+def _draws(items: Sequence[Item], count: int, steps: int, seed: int) -> list[list[Item]]:
+    """A batch for every step, with no repeat until all have been drawn."""
+    shuffled = random.Random(seed).sample(items, len(items))
+    return [
+        [shuffled[(step * count + n) % len(items)] for n in range(count) if items] for step in range(steps)
+    ]
+
+
+def _inside(batch: Sequence[Example]) -> np.ndarray:
+    flags = [np.zeros(len(example.words), bool) for example in batch]
+    for own, example in zip(flags, batch, strict=True):
+        for first, end, _ in example.spans:
+            own[first:end] = True
+    return np.concatenate(flags)
+
+
+def _dropped(states: Tensor, share: float) -> Tensor:
+    """Dropout. Torch's own draws its mask several times more slowly on a CPU."""
+    return states * (torch.rand_like(states) >= share) / (1 - share)

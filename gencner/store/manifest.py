@@ -10,9 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 from gencner.entities import Mode
 from gencner.errors import InputError, StoreError
 
-FORMAT = 2
+FORMAT = 3
 MAX_OFFSET = 20
 TASK_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+FOLDER_KINDS = ("trunks", "experts", "tasks", "terms", "filters")
+TRUNK_WEIGHTS = "trunk.safetensors"
+NAME_LAYERS = "names.safetensors"
+TERMS = "terms.json"
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, lt=1)]
@@ -42,8 +46,61 @@ class Template(_Record):
 class Folder(_Record):
     """A folder of the store, with the SHA-256 of each of its files."""
 
-    path: Annotated[str, Field(pattern=r"^(tasks|filters)/[A-Za-z0-9_-]+$")]
+    path: Annotated[str, Field(pattern=rf"^({'|'.join(FOLDER_KINDS)})/[A-Za-z0-9_-]+$")]
     files: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]
+
+    @property
+    def name(self) -> str:
+        return self.path.partition("/")[2]
+
+
+class TrunkRef(_Record):
+    """A frozen encoder. Without `weights` it is as it was published."""
+
+    encoder: ModelRef
+    weights: Folder | None = None
+
+    @property
+    def key(self) -> str:
+        """The same for the same trunk, in any store."""
+        return f"{self.encoder.revision} {self.weights and self.weights.files}"
+
+    @property
+    def weights_file(self) -> str:
+        is_of_format_2 = self.weights and self.weights.path.startswith("filters/")
+        return "filter.safetensors" if is_of_format_2 else TRUNK_WEIGHTS
+
+    @property
+    def knows_names(self) -> bool:
+        """Whether it is a foundation's."""
+        return self.weights is not None and NAME_LAYERS in self.weights.files
+
+
+class Filter(_Record):
+    """A task's slow expert, and the trunk that it reads.
+
+    A task of format 1 or 2 has no `expert` folder. Its expert lies in the trunk's file, it reads sentences
+    and not passages, and `offsets` are added to its labels' log-odds.
+    """
+
+    labels: tuple[str, ...]
+    trunk: TrunkRef
+    expert: Folder | None
+    offsets: dict[str, Offset] = {}
+
+    @model_validator(mode="after")
+    def _has_an_expert(self) -> Self:
+        if not (self.expert or self.trunk.weights):
+            raise ValueError("it has no filter")
+        return self
+
+
+class Rules(_Record):
+    """What finds a task's mentions without a model. `recognisers` are built in, and named by their labels."""
+
+    terms: Folder | None = None
+    patterns: dict[str, tuple[str, ...]] = {}
+    recognisers: tuple[str, ...] = ()
 
 
 class Band(_Record):
@@ -63,47 +120,66 @@ class Band(_Record):
 
 
 class Calibration(_Record):
-    """What was fitted on dev. `bands` run from narrowest to widest; `band` is the one in use."""
+    """What was fitted on held-out text. `bands` run from narrowest to widest; `band` is the one in use."""
 
     fast_threshold: Threshold
     generate_threshold: Threshold
     band: Band
     bands: tuple[Band, ...]
 
+    @classmethod
+    def never_asking(cls, threshold: float, f1: float = 0) -> "Calibration":
+        band = Band(low=1, high=1, weight=0, threshold=threshold, share=0, f1=f1)
+        return cls(fast_threshold=threshold, generate_threshold=threshold, band=band, bands=(band,))
+
 
 class Measured(_Record):
-    """A task's figures on its dev set, as of the store version that learned it."""
+    """A task's figures on held-out text. `interval` is the 95% interval of its F1 in `fast`."""
 
     version: int
-    f1: dict[Mode, float]
-    filter_recall: float
-    train_sentences: int
-    dev_mentions: int
+    f1: dict[Mode, float] = {}
+    interval: tuple[float, float] | None = None
+    filter_recall: float | None = None
+    train_sentences: int = 0
+    dev_mentions: int = 0
 
 
 class Task(_Record):
-    """`refines` names, for a label, the earlier labels that it is a special case of.
-
-    `offsets` are added to the log-odds of a label's filter scores, to undo what later tasks did to them.
-    """
+    """`refines` names, for a label, the labels that it is a special case of. One of the two is the task's."""
 
     name: Annotated[str, Field(pattern=f"^{TASK_NAME}$")]
     labels: Annotated[tuple[str, ...], Field(min_length=1)]
-    adapter: Folder
-    calibration: Calibration
-    measured: Measured
+    filter: Filter | None = None
+    adapter: Folder | None = None
+    rules: Rules | None = None
+    calibration: Calibration = Calibration.never_asking(0.5)
+    measured: Measured = Measured(version=0)
     refines: dict[str, tuple[str, ...]] = {}
-    offsets: dict[str, Offset] = {}
+
+    @property
+    def folders(self) -> list[Folder]:
+        of_filter = (self.filter.trunk.weights, self.filter.expert) if self.filter else ()
+        return [folder for folder in (*of_filter, self.adapter, self.rules and self.rules.terms) if folder]
+
+    def apart_from(self, labels: set[str]) -> "Task":
+        """Without its refinements that involve these labels."""
+        kept = {new: tuple(g for g in old if g not in labels) for new, old in self.refines.items()}
+        return self.model_copy(update={"refines": {n: o for n, o in kept.items() if o and n not in labels}})
 
 
 class Models(_Record):
-    """What the first task settles for all later ones."""
+    """What the first task with a model settles for later ones. A task may name another `encoder`."""
 
     preset: str
     base_model: ModelRef
     encoder: ModelRef
     load_in_4bit: bool
     template: Template
+
+    def has_generator_of(self, other: "Models") -> bool:
+        """Whether a LoRA that was trained for the one gives the same answers in the other."""
+        mine, theirs = ((m.base_model.revision, m.load_in_4bit, m.template) for m in (self, other))
+        return mine == theirs
 
 
 class Manifest(_Record):
@@ -113,15 +189,17 @@ class Manifest(_Record):
     version: int = 0
     parent: int | None = None
     models: Models | None = None
-    filter: Folder | None = None
     tasks: tuple[Task, ...] = ()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.tasks and not (self.models and self.filter):
-            raise ValueError("it has tasks but no models or no filter")
+        if any(task.adapter for task in self.tasks) and not self.models:
+            raise ValueError("it has adapters but no models")
         if len(set(self.labels)) < len(self.labels):
             raise ValueError("two tasks own the same label")
+        for task in self.tasks:
+            if not (task.filter or task.rules) or (task.filter and {*task.filter.labels} - {*task.labels}):
+                raise ValueError(f"task {task.name} has no filter or rules that fit its labels")
         return self
 
     @property
@@ -130,17 +208,29 @@ class Manifest(_Record):
 
     @property
     def folders(self) -> list[Folder]:
-        return [*([self.filter] if self.filter else []), *(task.adapter for task in self.tasks)]
+        return list({folder.path: folder for task in self.tasks for folder in task.folders}.values())
+
+    @property
+    def foundation(self) -> TrunkRef | None:
+        """The newest task's, where tasks read the foundations of several releases."""
+        trunks = (task.filter.trunk for task in reversed(self.tasks) if task.filter)
+        return next((trunk for trunk in trunks if trunk.knows_names), None)
 
     @property
     def refines(self) -> dict[str, set[str]]:
-        """Only a label of an earlier task can be refined, so no two labels outdo each other."""
-        earlier: set[str] = set()
+        """Where tasks disagree the earlier one stands, so no two labels outdo each other."""
         refines: dict[str, set[str]] = {}
         for task in self.tasks:
-            refines |= {label: earlier.intersection(general) for label, general in task.refines.items()}
-            earlier.update(task.labels)
+            for label, general in task.refines.items():
+                refines.setdefault(label, set()).update(g for g in general if label not in refines.get(g, ()))
         return refines
+
+    def task(self, name: str) -> Task:
+        for task in self.tasks:
+            if task.name == name:
+                return task
+        names = ", ".join(task.name for task in self.tasks) or "none"
+        raise InputError(f"The store has no task {name!r}. Its tasks: {names}.")
 
     def without(self, task_name: str) -> tuple[Task, ...]:
         return tuple(task for task in self.tasks if task.name != task_name)
@@ -152,7 +242,10 @@ class Manifest(_Record):
         wanted = {labels} if isinstance(labels, str) else set(labels)
         if unknown := sorted(wanted - set(self.labels)):
             known = ", ".join(self.labels) or "none yet; add a task with `gencner learn`"
-            raise InputError(f"Unknown label {', '.join(map(repr, unknown))}. The store knows: {known}.")
+            raise InputError(
+                f"Unknown label {', '.join(map(repr, unknown))}. The store knows: {known}. "
+                "To look for a label by its name alone, use --find."
+            )
         if not wanted:
             raise InputError(
                 f"The list of labels is empty. Leave it out, or name some of: {', '.join(self.labels)}."
@@ -170,6 +263,7 @@ class Manifest(_Record):
                     "name": task.name,
                     "labels": list(task.labels),
                     "f1": task.measured.f1,
+                    "f1_interval": task.measured.interval,
                     "filter_recall": task.measured.filter_recall,
                     "asked_share": task.calibration.band.share,
                     "measured_at_version": task.measured.version,
@@ -190,16 +284,26 @@ class Manifest(_Record):
                     f"{path} has store format {fields['format']}, and this gencner reads up to {FORMAT}. "
                     "Upgrade gencner to open it."
                 )
-            if fields["format"] == 1:  # it only lacks the offsets
-                fields["format"] = FORMAT
-            return cls.model_validate(fields)
+            return cls.model_validate(_upgraded(fields) if fields["format"] in (1, 2) else fields)
         except ValidationError as error:
             cause = "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors()[:3])
         except (ValueError, RecursionError) as error:
             cause = f"it is not JSON: {error}"
-        except (KeyError, TypeError):
-            cause = "it has no format number"
+        except (KeyError, TypeError, AttributeError):
+            cause = "it has no format number, or lacks a part of its format"
         raise StoreError(
             f"{path} is damaged ({cause}). Restore it from a backup. Copying the newest file of the store's "
             "history folder over it also works, but loses the last change."
         )
+
+
+def _upgraded(fields: dict[str, Any]) -> dict[str, Any]:
+    """In formats 1 and 2 all tasks share one filter. It becomes their frozen trunk."""
+    weights, earlier = fields.pop("filter"), set[str]()
+    for task in fields["tasks"]:
+        trunk = {"encoder": fields["models"]["encoder"], "weights": weights}
+        offsets = task.pop("offsets", {})
+        task["filter"] = {"labels": task["labels"], "trunk": trunk, "expert": None, "offsets": offsets}
+        task["refines"] = {new: sorted(earlier & {*old}) for new, old in task.get("refines", {}).items()}
+        earlier.update(task["labels"])
+    return fields | {"format": FORMAT}

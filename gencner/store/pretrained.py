@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gencner.errors import GencnerError, InputError, StoreError
-from gencner.store.manifest import ModelRef
+from gencner.store.manifest import Manifest, ModelRef, Task
 from gencner.system.disk import sha256
 
 # Read when the hub's client is imported. Its telemetry makes a request even on the way to a cached file.
@@ -86,11 +86,24 @@ def locate(model: ModelRef, store_root: Path) -> Pretrained:
     return Pretrained(str(folder))
 
 
-def rebase(model: ModelRef, old_root: Path, new_root: Path) -> ModelRef:
-    """The same model, as a store in another place refers to it."""
-    if not model.local:
-        return model
-    return model.model_copy(update={"name": _relative(old_root.resolve() / model.name, new_root)})
+def rebased(manifest: Manifest, old_root: Path, new_root: Path) -> Manifest:
+    """With its local models as a store in another place refers to them."""
+
+    def moved(model: ModelRef) -> ModelRef:
+        name = _relative(old_root.resolve() / model.name, new_root) if model.local else model.name
+        return model.model_copy(update={"name": name})
+
+    def moved_task(task: Task) -> Task:
+        if not task.filter:
+            return task
+        trunk = task.filter.trunk.model_copy(update={"encoder": moved(task.filter.trunk.encoder)})
+        return task.model_copy(update={"filter": task.filter.model_copy(update={"trunk": trunk})})
+
+    if models := manifest.models:
+        models = models.model_copy(
+            update={"base_model": moved(models.base_model), "encoder": moved(models.encoder)}
+        )
+    return manifest.model_copy(update={"models": models, "tasks": tuple(map(moved_task, manifest.tasks))})
 
 
 def _relative(folder: Path, store_root: Path) -> str:

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gencner.errors import InputError, StoreError
-from gencner.store.manifest import Folder, Manifest
-from gencner.store.pretrained import rebase
+from gencner.errors import StoreError
+from gencner.store.manifest import FOLDER_KINDS, Folder, Manifest
+from gencner.store.pretrained import rebased
+from gencner.system import cache
 from gencner.system.bundled import STARTER
 from gencner.system.disk import sha256, sync_folder, write_atomically, writing_to
+from gencner.system.holds import is_held
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 MANIFEST = "manifest.json"
 LOCK = ".lock"
 MODEL_CARD = "README.md"
+GIT_ATTRIBUTES = ".gitattributes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +73,9 @@ class Store:
         return self._switch_to(manifest, parent=self.manifest.version, staged=staged)
 
     def forget(self, task_name: str) -> "Store":
-        remaining = self.manifest.without(task_name)
-        if remaining == self.manifest.tasks:
-            names = ", ".join(task.name for task in remaining) or "none"
-            raise InputError(f"{self.root} has no task {task_name!r}. Its tasks: {names}.")
+        """What the other tasks say of its labels goes too, since its text may have shaped that."""
+        gone = set(self.manifest.task(task_name).labels)
+        remaining = tuple(task.apart_from(gone) for task in self.manifest.without(task_name))
         return self.commit(self.manifest.model_copy(update={"tasks": remaining}))
 
     def rollback(self) -> "Store":
@@ -88,13 +90,19 @@ class Store:
         return self._switch_to(earlier, parent=earlier.parent)
 
     def prune(self) -> int:
-        """Delete earlier versions and the checkpoints of runs that have stopped. Returns the bytes freed."""
+        """Delete earlier versions, what the cache made of them, and stopped runs. Returns the bytes freed.
+
+        An adapter that a vLLM server still reads is left for the next time.
+        """
         with _locked(self.root):
             self._require_unmoved()
             live = {self.root / folder.path for folder in self.manifest.folders}
             # History goes first, so that an interrupted prune leaves no version without its folders.
-            unused = [p for kind in ("history", "tasks", "filters") for p in self.root.glob(f"{kind}/*")]
-            freed = sum(_delete(path) for path in unused if path not in live)
+            found = (path for kind in ("history", *FOLDER_KINDS) for path in self.root.glob(f"{kind}/*"))
+            unused = [path for path in found if path not in live and not is_held(path)]
+            for path in unused:
+                cache.discard(prefix=f"{path.name}-")
+            freed = sum(map(_delete, unused))
             for work in self.root.glob("work/*/"):
                 with suppress(TimeoutError), work_lock(work):
                     freed += _delete(work)
@@ -103,13 +111,7 @@ class Store:
     def copy_to(self, destination: str | Path) -> "Store":
         """A new store that holds this version alone."""
         target = Path(destination).expanduser()
-        models = self.manifest.models
-        if models:
-            moved = {
-                key: rebase(getattr(models, key), self.root, target) for key in ("base_model", "encoder")
-            }
-            models = models.model_copy(update=moved)
-        manifest = self.manifest.model_copy(update={"parent": None, "models": models})
+        manifest = rebased(self.manifest, self.root, target).model_copy(update={"parent": None})
         if not self._is_partly_copied_to(target):
             _require_empty(target)
         sources = [self.verified(folder) for folder in manifest.folders]
@@ -118,6 +120,7 @@ class Store:
                 _publish(source, folder, target)
             if (self.root / MODEL_CARD).is_file():
                 write_atomically(target / MODEL_CARD, (self.root / MODEL_CARD).read_bytes())
+            _guard_line_ends(target)
             write_atomically(target / MANIFEST, manifest.to_bytes())
         return Store.open(target)
 
@@ -135,10 +138,11 @@ class Store:
         with _locked(self.root):
             self._require_unmoved()
             for folder in successor.folders:
-                if staged and folder.path in staged:
+                if staged and folder.path in staged and folder not in self.manifest.folders:
                     _publish(staged[folder.path], folder, self.root)
                 elif folder not in self.manifest.folders:
                     self.verified(folder)  # under the lock, since a prune may have come in between
+            _guard_line_ends(self.root)
             write_atomically(self._history(self.manifest.version), self.manifest.to_bytes())
             write_atomically(self.root / MANIFEST, successor.to_bytes())
         return Store(self.root, successor)
@@ -186,6 +190,12 @@ def _publish(source: Path, folder: Folder, root: Path) -> None:
     for name in folder.files:
         write_atomically(target / name, (source / name).read_bytes())
     sync_folder(target.parent)
+
+
+def _guard_line_ends(root: Path) -> None:
+    """Git would otherwise convert them on some systems, and the files would no longer match their digests."""
+    if not (root / GIT_ATTRIBUTES).exists():
+        write_atomically(root / GIT_ATTRIBUTES, b"* -text\n")
 
 
 def _require_empty(folder: Path) -> None:

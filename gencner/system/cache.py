@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from gencner.system.disk import sha256
 
-KEPT_ENTRIES = 8
+KEPT_ENTRIES = 16
 _DIGESTS = "digests"
 
 
@@ -24,7 +24,7 @@ def derived(key: str, make: Callable[[Path], None]) -> Iterator[Path]:
     the folder is made anew each time.
     """
     with ExitStack() as stack:
-        root = Path(os.environ.get("GENCNER_CACHE") or user_cache_path("gencner")) / "derived"
+        root = _root()
         try:
             root.mkdir(parents=True, exist_ok=True)
             stack.enter_context(_lock(root / key))
@@ -37,6 +37,17 @@ def derived(key: str, make: Callable[[Path], None]) -> Iterator[Path]:
         entry.touch()
         _evict(root)
         yield entry
+
+
+def discard(prefix: str) -> None:
+    """Delete the entries whose keys start so, once no process is reading them."""
+    for entry in filter(Path.is_dir, _root().glob(f"{prefix}*")):
+        with _lock(entry):
+            shutil.rmtree(entry, ignore_errors=True)
+
+
+def _root() -> Path:
+    return Path(os.environ.get("GENCNER_CACHE") or user_cache_path("gencner")) / "derived"
 
 
 def _lock(entry: Path, *, blocking: bool = True) -> FileLock:

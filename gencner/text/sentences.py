@@ -18,19 +18,19 @@ _TITLES = {"Ms", "Mx", "Ft", "Mt", "St"}  # abbreviations that the splitter does
 _LINE_END = regex.compile(r"\R")
 
 
-def split_sentences(text: str, words: Sequence[Word]) -> list[Sequence[Word]]:
+def split_sentences(text: str, words: Sequence[Word], language: str = "en") -> list[Sequence[Word]]:
     starts = {0, *_starts_by_layout(text, words), len(words)}
     for first in range(0, len(words), CHUNK_WORDS):
         context = max(0, first - CONTEXT_WORDS)
         found = (
             context + at
-            for at in _starts_by_punctuation(words[context : first + CHUNK_WORDS + CONTEXT_WORDS])
+            for at in _starts_by_punctuation(words[context : first + CHUNK_WORDS + CONTEXT_WORDS], language)
         )
         starts.update(start for start in found if first <= start < first + CHUNK_WORDS)
     return [words[first:last] for first, last in pairwise(sorted(starts))]
 
 
-def _starts_by_punctuation(words: Sequence[Word]) -> Iterator[int]:
+def _starts_by_punctuation(words: Sequence[Word], language: str) -> Iterator[int]:
     """The splitter reads a tidied copy, so that `Co .` and `Co.` are treated alike."""
     pieces: list[str] = []
     may_start: dict[int, int] = {}  # offset in the copy -> position of the word
@@ -44,7 +44,7 @@ def _starts_by_punctuation(words: Sequence[Word]) -> Iterator[int]:
         if opens and not (after_title or after_name_dot):
             may_start[length + spaced] = position
         length += len(pieces[-1])
-    for sentence in sentencex.get_sentence_boundaries("en", "".join(pieces)):
+    for sentence in sentencex.get_sentence_boundaries(language, "".join(pieces)):
         if sentence["start_index"] in may_start:
             yield may_start[sentence["start_index"]]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from gencner.text.sentences import split_sentences
 from gencner.text.words import Word, split_words
@@ -16,17 +17,30 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """A sentence, or a part of an overlong one.
+    """A sentence or a passage, or a part of an overlong one.
 
     Parts overlap, and each answers only for the spans that start in `owned`, so none is found twice.
     """
 
     words: Sequence[Word]
     owned: range
+    is_passage: bool = False
+    breaks: tuple[int, ...] = ()  # the words at which a passage's later sentences seem to start
+
+    @property
+    def sentences(self) -> list[Span]:
+        """Those that reach into `owned`."""
+        spans = pairwise([0, *self.breaks, len(self.words)])
+        return [(first, end) for first, end in spans if first < self.owned.stop and end > self.owned.start]
 
     @property
     def forms(self) -> tuple[str, ...]:
         return tuple(word.form for word in self.words)
+
+    @property
+    def marked_forms(self) -> tuple[str, ...]:
+        """Each form after its gap, as a trunk reads them."""
+        return tuple(word.gap + word.form for word in self.words)
 
     def offsets(self, span: Span) -> tuple[int, int]:
         return self.words[span[0]].start, self.words[span[1] - 1].end
@@ -34,14 +48,15 @@ class Window:
 
 def split_windows(text: str) -> list[Window]:
     sentences = split_sentences(text, split_words(text))
-    return [window for sentence in sentences for window in _cut(sentence)]
+    return [window for sentence in sentences for _, window in cut_into_windows(sentence)]
 
 
-def _cut(sentence: Sequence[Word]) -> Iterator[Window]:
+def cut_into_windows(sentence: Sequence[Word]) -> Iterator[tuple[int, Window]]:
+    """Each with the position of its first word."""
     stride = MAX_WINDOW_WORDS - OVERLAP_WORDS
     firsts = range(0, max(1, len(sentence) - OVERLAP_WORDS), stride)
     for first in firsts:
         words = sentence[first : first + MAX_WINDOW_WORDS]
         owned_from = 0 if first == 0 else LEFT_CONTEXT_WORDS
         owned_to = len(words) if first == firsts[-1] else stride + LEFT_CONTEXT_WORDS
-        yield Window(words, range(owned_from, owned_to))
+        yield first, Window(words, range(owned_from, owned_to))

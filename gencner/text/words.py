@@ -1,6 +1,8 @@
 """Splitting text into words, the same way for raw text and for a corpus's tokens."""
 
 import unicodedata
+from collections.abc import Iterator
+from enum import StrEnum
 from typing import NamedTuple
 
 import regex
@@ -21,7 +23,22 @@ _WORD = regex.compile(
 _IS_UNSPACED = regex.compile(_UNSPACED)
 _INVISIBLE = regex.compile(r"[\s\p{Cf}\p{Variation_Selector}]")
 _SURROGATE = regex.compile(r"\p{Cs}")
+_FOOTNOTE = regex.compile(r"(?<=\p{L}{2}\p{Ll}\p{M}*)[0-9]{1,3}$|(?<=[^⁰¹²³⁴-⁹])[⁰¹²³⁴-⁹]+$")
 _QUOTES = {"``": '"', "''": '"', "“": '"', "”": '"', "‘": "'", "’": "'"}
+
+
+class Gap(StrEnum):
+    """What lies before a word. Each is a control character, which no word holds, so it can prefix one."""
+
+    SPACE = ""
+    LINE = "\n"
+    WRAP = "\r"  # the end of a line that is long enough to have been wrapped
+    CELL = "\t"
+    NONE = "\b"  # before digits that were split off a word
+
+    @classmethod
+    def parted(cls, marked: str) -> tuple["Gap", str]:
+        return (cls(marked[0]), marked[1:]) if marked[0] < " " else (cls.SPACE, marked)
 
 
 class Word(NamedTuple):
@@ -30,11 +47,23 @@ class Word(NamedTuple):
     start: int
     end: int
     form: str
+    gap: Gap = Gap.SPACE
 
 
 def split_words(text: str) -> list[Word]:
     """Runs of letters and digits are words; so is each other visible character."""
     return [Word(*match.span(), _form(match[0])) for match in _WORD.finditer(text)]
+
+
+def split_footnote(text: str, word: Word) -> Iterator[Word]:
+    """Paris12 becomes two words, so that a model can leave the digits out. B12 and 3M stay whole."""
+    written = text[word.start : word.end]
+    if written[-1].isdigit() and (digits := _FOOTNOTE.search(written)):
+        cut = word.start + digits.start()
+        yield Word(word.start, cut, _form(text[word.start : cut]))
+        yield Word(cut, word.end, _form(digits[0]))
+    else:
+        yield word
 
 
 def is_unspaced(form: str) -> bool:

@@ -18,7 +18,7 @@ from gencner.batch.destination import Destination
 from gencner.batch.inputs import STDIN, Inputs
 from gencner.batch.worker import Worker
 from gencner.errors import EngineError, InputError
-from gencner.extraction.pipeline import Options
+from gencner.extraction.options import Options
 from gencner.generator.engines.interface import Completion
 from gencner.store.store import Store
 from support import toy

@@ -18,8 +18,8 @@ from gencner.evaluation.methods.bio import IGNORED, gold_tags, viterbi
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagging import extendner_loss
 from gencner.evaluation.spec import PromptedLlm
-from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
+from gencner.learning.task_data import TaskData
 from gencner.store.pretrained import Pretrained
 
 WORDS = ("Lund", "met", "Ada", "(", "of", "Port", "Lund", ")", "and", "Ada")
@@ -168,7 +168,7 @@ def test_an_endpoint_gets_the_shots_and_the_text_as_they_were_written(endpoint, 
         settings, Bench("sequence", nested=False, workspace=None, progress=Progress(shown=True))
     )
     text = "Then Ines came. She can't (yet) pay $3.50."
-    ((entity,),), usage = method.load([Lesson("people", ("person",), train, [])], None).modes[""]([text])
+    ((entity,),), usage = method.load([TaskData("people", ("person",), train, [])], None).modes[""]([text])
     assert (entity.start, entity.end, usage["tokens"]) == (5, 9, 7)
     assert endpoint.keys == {"Bearer made-up"}
     turns = [turn["content"] for turn in endpoint.requests[0]["messages"][1:]]

@@ -11,6 +11,7 @@ from unittest import mock
 
 import pytest
 import torch
+from gencner.spanfilter.keeping import Keeping
 from typer.testing import CliRunner
 
 from gencner.cli import app
@@ -18,7 +19,6 @@ from gencner.errors import GencnerError
 from gencner.evaluation.methods.spans import SpanMethod
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.presets import PRESETS
-from gencner.spanfilter.keeping import Keeping
 from support import chat_server, tiny, toy
 
 SPEC = """

@@ -19,9 +19,10 @@ from gencner.evaluation.protocols import curricula
 from gencner.evaluation.results import digest
 from gencner.evaluation.spec import read_spec
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
-from gencner.learning.lesson import Lesson
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.learning.presets import PRESETS
+from gencner.learning.task_data import TaskData
 from gencner.store.store import Store
 from support import tiny
 
@@ -94,7 +95,7 @@ def test_the_plain_store_shows_whole_sentences_at_the_same_bands():
 def run_section(tmp_path, tiny_store, tiny_models, toy_file, monkeypatch):
     """Runs it on the tiny store and the toy sentences, and gives its rows by their first cells."""
     documents = read_labelled(toy_file).documents
-    lesson = Lesson("toy", ("person",), documents[:8], documents[:8])
+    lesson = TaskData("toy", ("person",), documents[:8], documents[:8])
     monkeypatch.setattr(Setting, "store", lambda setting, name: Store.open(tiny_store))
     monkeypatch.setattr(Setting, "sample", lambda setting, corpus, split, size: documents[:size])
     monkeypatch.setattr(Setting, "conll_lesson", lambda setting: lesson)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from gencner import Entity, Extractor, GencnerError
 from gencner.entities import MODES
+from gencner.extraction.options import Options
 from gencner.extraction.overlaps import drop_refined, flatten
-from gencner.extraction.pipeline import Options
 from gencner.text.windows import split_windows
 from support import toy
 

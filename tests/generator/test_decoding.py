@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from gencner.extraction.pipeline import Options
+from gencner.extraction.options import Options
 from gencner.generator import decoding
 from gencner.generator.engines.interface import Completion
 from support.scripted import scripted_pipeline

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from gencner.spanfilter.keeping import Keeping
 
 from gencner import Extractor, training
 from gencner.errors import GateError, InputError, StoreError
 from gencner.learning import drift, workshop
-from gencner.spanfilter.keeping import Keeping
 from gencner.store.store import Store
 from support import toy
 

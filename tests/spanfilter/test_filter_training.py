@@ -5,13 +5,13 @@ from statistics import fmean
 
 import pytest
 import torch
+from gencner.spanfilter.augment import Renamer
+from gencner.spanfilter.keeping import Keeping
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from gencner.corpus.examples import Example, keep_labels, to_examples
 from gencner.corpus.reading import read_labelled
-from gencner.spanfilter.augment import Renamer
-from gencner.spanfilter.keeping import Keeping
-from gencner.spanfilter.network import FilterNetwork, slow_logits
+from gencner.evaluation.methods.fse import FseNetwork, slow_logits
 from gencner.spanfilter.pieces import MAX_PIECES, PieceEncoder
 from gencner.spanfilter.training import learn_task
 from gencner.store.pretrained import Pretrained
@@ -24,7 +24,7 @@ Learned = namedtuple("Learned", "before after right")
 
 @pytest.fixture
 def network(tiny_models):
-    return FilterNetwork(Pretrained(str(tiny_models["encoder"])))
+    return FseNetwork(Pretrained(str(tiny_models["encoder"])))
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +33,12 @@ def after_drugs(tiny_models, toy_file, tmp_path_factory):
     encoder, folder = Pretrained(str(tiny_models["encoder"])), tmp_path_factory.mktemp("people")
     documents = read_labelled(toy_file).documents
     people, drugs = (to_examples(keep_labels(documents, [label])) for label in ("person", "drug"))
-    first = FilterNetwork(encoder)
+    first = FseNetwork(encoder)
     learn_task(first, "people", ["person"], people, tiny.preset().filter, Run())
     first.save(folder)
 
     def learn(keeping, steps=150, only_drugs=False, rehearsal=()):
-        before, after = (FilterNetwork.load(encoder, folder, {"people": ["person"]}) for _ in range(2))
+        before, after = (FseNetwork.load(encoder, folder, {"people": ["person"]}) for _ in range(2))
         examples = drugs
         if only_drugs:  # text of another domain, in which no person occurs
             examples = [drug for drug, person in zip(drugs, people, strict=True) if not person.spans]
@@ -69,7 +69,7 @@ def test_rehearsal_keeps_a_label_that_the_new_text_lacks(after_drugs):
 
 
 def test_frozen_layers_stay_as_they_were_and_are_still_saved(tmp_path):
-    network = FilterNetwork(Pretrained(str(tiny.save_encoder(tmp_path, layers=2))))
+    network = FseNetwork(Pretrained(str(tiny.save_encoder(tmp_path, layers=2))))
     network.add_task("people", ["person"])
     before = {name: weight.clone() for name, weight in network.learned_weights().items()}
     settings = replace(tiny.preset(3).filter, keeping=Keeping(frozen_share=0.5))

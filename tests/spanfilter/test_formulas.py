@@ -6,9 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gencner.evaluation.methods.fse import bernoulli_kl
+from gencner.evaluation.methods.grids import keep_probability
 from gencner.spanfilter import network, scoring
-from gencner.spanfilter.grids import keep_probability
-from gencner.spanfilter.keeping import bernoulli_kl
 
 
 def plain_softmin(links):

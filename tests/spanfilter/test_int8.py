@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from gencner import Extractor
+from gencner.evaluation.methods.fse import FseNetwork
 from gencner.extraction.models import LoadedModels
 from gencner.spanfilter import conversion, int8
-from gencner.spanfilter.network import FilterNetwork
 from gencner.store.pretrained import Pretrained
 from gencner.store.store import Store
 from gencner.system import cache, hardware
@@ -54,7 +54,7 @@ def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
 
 def test_a_sliding_window_longer_than_the_probes_is_kept(tmp_path):
     options = {"local_attention": 128, "pad_token_id": 0, "initializer_range": 0.2}
-    network = FilterNetwork(Pretrained(str(tiny.save_encoder(tmp_path, 2, "modernbert", **options))))
+    network = FseNetwork(Pretrained(str(tiny.save_encoder(tmp_path, 2, "modernbert", **options))))
     network.add_task("people", ["person"])
     sentence = ("Ada",) * 80 + ("zq",) * 16
     ((_, exact),) = network.eval().as_filter().network([sentence])

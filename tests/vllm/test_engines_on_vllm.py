@@ -7,7 +7,8 @@ from peft import LoraConfig, get_peft_model
 from gencner import Extractor
 from gencner.errors import EngineError
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.generator.adapters import checked_adapter, save_adapter
 from gencner.generator.engines.interface import Request
 from gencner.generator.engines.local import LocalEngine

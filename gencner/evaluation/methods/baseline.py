@@ -20,8 +20,8 @@ from gencner.entities import Entity
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, Proposals, System
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import EncoderBaseline
-from gencner.learning.lesson import Lesson
-from gencner.spanfilter.network import WordEncoder
+from gencner.learning.task_data import TaskData
+from gencner.spanfilter.trunk import WordEncoder
 from gencner.text.windows import Window, split_windows
 from gencner.training import Run, Schedule, mixed_precision, plan_batches, train
 
@@ -43,7 +43,7 @@ class Baseline(Method, Generic[Network]):
     def new_network(self, seed: int) -> Network: ...
 
     @abstractmethod
-    def add_task(self, network: Network, lesson: Lesson) -> None: ...
+    def add_task(self, network: Network, lesson: TaskData) -> None: ...
 
     @abstractmethod
     def loss(self, network: Network, teacher: Network | None, examples: Sequence[Example]) -> Loss:
@@ -60,7 +60,7 @@ class Baseline(Method, Generic[Network]):
         """With nothing to remember yet, methods that differ only in how they remember learn alike."""
         return [self.settings()[key] for key in EncoderBaseline.model_fields], self.bench.protocol, more
 
-    def learn(self, lessons: Sequence[Lesson], previous: Path | None, folder: Path) -> Training:
+    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
         lesson = lessons[-1]
         network = self.restore(lessons[:-1], previous) if previous else self.new_network(lesson.seed)
         teacher = copy.deepcopy(network, {id(network.encode): network.encode}) if previous else None
@@ -80,10 +80,10 @@ class Baseline(Method, Generic[Network]):
     ) -> None:
         """Whatever a method does between training and testing, while the task's sentences are at hand."""
 
-    def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
+    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
         return System({"": partial(self.extract, self.restore(lessons, folder))})
 
-    def restore(self, lessons: Sequence[Lesson], folder: Path) -> Network:
+    def restore(self, lessons: Sequence[TaskData], folder: Path) -> Network:
         network = self.new_network(lessons[0].seed)
         for lesson in lessons:
             self.add_task(network, lesson)
@@ -99,7 +99,7 @@ class Baseline(Method, Generic[Network]):
         schedule = Schedule(self._settings.batch_size, epochs, min_steps=0, max_epochs=epochs)
         return plan_batches(examples, network.pieces_in, schedule, seed)
 
-    def _fit(self, network: Network, loss: Loss, examples: Sequence[Example], lesson: Lesson) -> Training:
+    def _fit(self, network: Network, loss: Loss, examples: Sequence[Example], lesson: TaskData) -> Training:
         """Run every epoch, and go back to the earliest that was best on dev."""
         batches = self.batches(network, examples, self._settings.epochs, lesson.seed)
         per_epoch = len(batches) // self._settings.epochs

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gencner.entities import DEFAULT_THRESHOLD, Entity
+from gencner.evaluation.methods.fse import FseNetwork
 from gencner.evaluation.results import Training
 from gencner.evaluation.workspace import Workspace
 from gencner.extraction.cascade import PairScores
 from gencner.extraction.overlaps import flatten
-from gencner.learning.lesson import Lesson
 from gencner.learning.progress import Progress
-from gencner.spanfilter.network import FilterNetwork
+from gencner.learning.task_data import TaskData
 from gencner.store.pretrained import Pretrained, locate, pin
 from gencner.text.windows import Span, Window
 
@@ -36,7 +36,7 @@ class System:
     """A learned step, ready to test. A lone mode is named "". `network` has a fast expert to probe."""
 
     modes: Mapping[str, Extract]
-    network: FilterNetwork | None = None
+    network: FseNetwork | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,15 +79,15 @@ class Method(ABC):
         """Methods with the same identity learn the same model from the same lessons, and so share it."""
         return self.settings()
 
-    def prepare(self, lessons: Sequence[Lesson]) -> None:  # noqa: B027
+    def prepare(self, lessons: Sequence[TaskData]) -> None:  # noqa: B027
         """Make what the first of these lessons needs and no earlier step affects."""
 
-    def train_ahead(self, lessons: Sequence[Lesson]) -> None:  # noqa: B027
+    def train_ahead(self, lessons: Sequence[TaskData]) -> None:  # noqa: B027
         """Prepare lessons for the process that has their run, without ever waiting for it."""
 
     @abstractmethod
-    def learn(self, lessons: Sequence[Lesson], previous: Path | None, folder: Path) -> Training:
+    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
         """Learn the last lesson on top of the model in `previous`, and leave the result in `folder`."""
 
     @abstractmethod
-    def load(self, lessons: Sequence[Lesson], folder: Path) -> System: ...
+    def load(self, lessons: Sequence[TaskData], folder: Path) -> System: ...

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -15,16 +16,18 @@ from gencner.evaluation.protocols import sampled
 from gencner.evaluation.results import Training, digest
 from gencner.evaluation.spec import Product
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.pipeline import Options, Pipeline
+from gencner.extraction.options import Options
+from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.local import LocalEngine
 from gencner.generator.prompts import read_template
-from gencner.learning.lesson import Gates, Lesson
-from gencner.learning.models import settle_models
+from gencner.learning.add_task import add_task
+from gencner.learning.drafts import trained_adapter, trained_task
+from gencner.learning.gates import OPEN_GATES
+from gencner.learning.models import settle_models, starting_trunk
 from gencner.learning.presets import DEFAULT_PRESET, preset_named
-from gencner.learning.teach import teach
-from gencner.learning.workshop import Workshop
-from gencner.spanfilter.network import FilterNetwork
-from gencner.store.manifest import Models
+from gencner.learning.task_data import TaskData
+from gencner.learning.work_dir import WorkDir
+from gencner.store.manifest import Models, TrunkRef
 from gencner.store.store import MANIFEST, Store
 
 _FAULTS = {"unparsed": "was unreadable", "invented": "not in the text"}  # as the generator's warnings say it
@@ -38,8 +41,8 @@ class ProductMethod(Method):
         preset = preset_named(self._preset_name).with_epochs(
             filter=settings.filter_epochs, generator=settings.generator_epochs
         )
-        if settings.same_domain:
-            preset = preset.for_same_domain()
+        self._options = {"same_domain": bool(settings.same_domain), "quick": bool(settings.quick)}
+        self._is_plain = bool(settings.plain)
         self._preset = replace(
             preset,
             base_model=settings.base_model or preset.base_model,
@@ -52,9 +55,9 @@ class ProductMethod(Method):
 
     def settings(self) -> dict[str, Any]:
         named = replace(self._preset, base_model=self._base_model_name, encoder=self._encoder_name)
-        return asdict(named) | {"dev_sentences": self._dev_sentences}
+        return asdict(named) | self._options | {"plain": self._is_plain, "dev_sentences": self._dev_sentences}
 
-    def prepare(self, lessons: Sequence[Lesson]) -> None:
+    def prepare(self, lessons: Sequence[TaskData]) -> None:
         """While another process trains the adapter that is needed now, train a later one."""
         for lesson in lessons:
             self._with_sampled_dev(lesson)
@@ -64,11 +67,11 @@ class ProductMethod(Method):
             self._ensure_adapter(lesson, wait=False)
         self._ensure_adapter(lessons[0], wait=True)
 
-    def train_ahead(self, lessons: Sequence[Lesson]) -> None:
+    def train_ahead(self, lessons: Sequence[TaskData]) -> None:
         for lesson in lessons:
             self._ensure_adapter(lesson, wait=False)
 
-    def learn(self, lessons: Sequence[Lesson], previous: Path | None, folder: Path) -> Training:
+    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
         lesson, workspace, root = lessons[-1], self._bench.workspace, folder / "store"
         # A stopped attempt is resumed, unless it came so far as to commit the task.
         is_begun = (root / MANIFEST).exists()
@@ -76,16 +79,23 @@ class ProductMethod(Method):
             shutil.rmtree(root, ignore_errors=True)
             Store.open(previous / "store").copy_to(root)
         store, name = Store.open_or_create(root), self._adapter_name(lesson)
-        adapter = workspace.root / name / "adapter"
-        lesson = self._with_sampled_dev(lesson)
-        report = teach(
-            store, self._models(store), self._preset, lesson, Gates(), self._bench.progress, adapter
-        )
+        lesson, models = self._with_sampled_dev(lesson), self._models(store)
+        trunk, staged = starting_trunk(store, models, self._preset.encoder, "")
+        with self._work_dir(store, lesson) as work:
+            work.staged.update(staged)
+            adapter = (
+                None
+                if lesson.quick
+                else work.stage(workspace.root / name / "adapter", f"tasks/{lesson.task}-")
+            )
+            trunk = TrunkRef(encoder=models.encoder) if self._is_plain else trunk
+            task = trained_task(lesson, trunk, models, self._preset, work, adapter)
+            report = add_task(root, task, work.staged, models, OPEN_GATES, lesson)
         dev = {f"{mode}_f1": f1 for mode, f1 in report.f1.items()}
-        dev |= {"filter_recall": report.filter_recall, "asked_share": report.asked_share}
-        return Training(seconds=workspace.training(name).seconds, dev=dev)
+        dev |= {"filter_recall": report.filter_recall or 0, "asked_share": report.asked_share}
+        return Training(seconds=workspace.training(name).seconds if adapter else 0, dev=dev)
 
-    def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
+    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
         store = Store.open(folder / "store")
         engine = MeteredEngine(LocalEngine(self._base_model))
         pipeline = Pipeline(LoadedModels(store, engine))
@@ -99,34 +109,37 @@ class ProductMethod(Method):
             return Extraction([result.entities for result in results], {} if mode == "fast" else usage)
 
         for mode in self._modes:
-            pipeline.warm(mode)
-        assert store.manifest.filter
-        tasks = {task.name: task.labels for task in store.manifest.tasks}
-        network = FilterNetwork.load(self._encoder, store.verified(store.manifest.filter), tasks)
-        return System({mode: partial(extract, mode) for mode in self._modes}, network)
+            pipeline.warm(Options(mode))
+        return System({mode: partial(extract, mode) for mode in self._modes})
 
-    def _with_sampled_dev(self, lesson: Lesson) -> Lesson:
+    def _with_sampled_dev(self, lesson: TaskData) -> TaskData:
         dev = sampled(lesson.dev, self._dev_sentences)
         if not any(document.mentions for document in dev):
             raise InputError(f"The {len(dev)} dev_sentences of {lesson.task} hold no mention. Allow more.")
-        return replace(lesson, dev=dev)
+        return replace(
+            lesson, dev=dev, same_domain=self._options["same_domain"], quick=self._options["quick"]
+        )
+
+    def _work_dir(self, store: Store, lesson: TaskData) -> AbstractContextManager[WorkDir]:
+        return WorkDir.open(store.root, lesson.task, lesson.documents, lesson.seed, self._bench.progress)
 
     def _models(self, store: Store) -> Models:
         models = settle_models(store, self._preset_name, self._preset.base_model, self._preset.encoder)
         return models.model_copy(update={"template": read_template(self._preset.template)})
 
-    def _adapter_name(self, lesson: Lesson) -> str:
+    def _adapter_name(self, lesson: TaskData) -> str:
         """Neither the encoder nor the task order is in it, so all of them share the adapter."""
         shapers = (self._base_model_name, read_template(self._preset.template), self._preset.generator)
         return f"adapter-{digest(*shapers, lesson.labels, lesson.train, lesson.seed)}"
 
-    def _ensure_adapter(self, lesson: Lesson, *, wait: bool) -> bool:
+    def _ensure_adapter(self, lesson: TaskData, *, wait: bool) -> bool:
         def build(folder: Path) -> Training:
             store = Store.open_or_create(folder / "store")
-            with Workshop.open(
-                store, self._models(store), self._preset, lesson, self._bench.progress
-            ) as shop:
-                shutil.copytree(shop.train_generator(), folder / "adapter", dirs_exist_ok=True)
+            with self._work_dir(store, lesson) as work:
+                adapter = trained_adapter(lesson, lesson.train, self._models(store), self._preset, work)
+                shutil.copytree(work.staged[adapter.path], folder / "adapter", dirs_exist_ok=True)
             return Training()
 
-        return self._bench.workspace.ensure(self._adapter_name(lesson), build, wait=wait)
+        return self._options["quick"] or self._bench.workspace.ensure(
+            self._adapter_name(lesson), build, wait=wait
+        )

@@ -11,7 +11,7 @@ from gencner.evaluation.methods.interface import Bench, Extraction, Method, Syst
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import PromptedLlm
 from gencner.extraction.overlaps import flatten
-from gencner.learning.lesson import Lesson
+from gencner.learning.task_data import TaskData
 from gencner.llm.chat import Chat, Conversation
 from gencner.llm.endpoint import Endpoint
 from gencner.llm.labelling import Labelled, Usage, label_texts
@@ -39,14 +39,14 @@ class PromptedMethod(Method):
     def settings(self) -> dict[str, Any]:
         return self._settings.model_dump(exclude={"url"}, exclude_none=True) | {"model": self._name}
 
-    def learn(self, lessons: Sequence[Lesson], previous: Path | None, folder: Path) -> Training:
+    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
         return Training()
 
-    def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
+    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
         openings = {lesson.labels: self._opening(lesson) for lesson in lessons}
         return System({"": partial(self._extract, self._connect(), openings)})
 
-    def _opening(self, lesson: Lesson) -> Conversation:
+    def _opening(self, lesson: TaskData) -> Conversation:
         shots = choose_shots(lesson.train, lesson.labels, self._settings.shots, lesson.seed)
         return opening_turns(lesson.labels, shots)
 

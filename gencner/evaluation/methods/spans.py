@@ -14,12 +14,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
 from gencner.corpus.examples import Example
 from gencner.evaluation.methods.baseline import Baseline, Loss
+from gencner.evaluation.methods.fse import FseNetwork, Vectors, bernoulli_kl, fused_logits, slow_logits
+from gencner.evaluation.methods.grids import gold_grid, over_spans, sampled, span_grid, span_lengths
 from gencner.evaluation.methods.interface import Bench, Proposals, System
 from gencner.evaluation.spec import SpanBaseline
-from gencner.learning.lesson import Lesson
-from gencner.spanfilter.grids import gold_grid, over_spans, sampled, span_grid, span_lengths
-from gencner.spanfilter.keeping import bernoulli_kl
-from gencner.spanfilter.network import WIDTH, FilterNetwork, Vectors, fused_logits, slow_logits
+from gencner.learning.task_data import TaskData
+from gencner.spanfilter.bilinear import WIDTH
 from gencner.store.pretrained import Pretrained
 from gencner.text.windows import Span
 
@@ -44,7 +44,7 @@ VARIANTS = {
 }
 
 
-class SpanNetwork(FilterNetwork):
+class SpanNetwork(FseNetwork):
     """The product's filter, with the switches that the papers' comparisons need."""
 
     def __init__(self, encoder: Pretrained, seed: int, variant: Variant) -> None:
@@ -94,7 +94,7 @@ class SpanMethod(Baseline[SpanNetwork]):
     def new_network(self, seed: int) -> SpanNetwork:
         return SpanNetwork(self.encoder, seed, self._variant)
 
-    def add_task(self, network: SpanNetwork, lesson: Lesson) -> None:
+    def add_task(self, network: SpanNetwork, lesson: TaskData) -> None:
         network.add_task(lesson.task, [label for label in lesson.labels if label not in network.labels])
 
     def loss(self, network: SpanNetwork, teacher: SpanNetwork | None, examples: Sequence[Example]) -> Loss:
@@ -120,12 +120,12 @@ class SpanMethod(Baseline[SpanNetwork]):
         found = (logits >= 0) & (spans & (span_lengths(spans) <= self._variant.max_words))[:, None]
         proposals: list[dict[str, dict[Span, float]]] = [defaultdict(dict) for _ in sentences]
         # In double precision, because the scores of sure spans still decide their overlaps.
-        scores = logits[found].double().sigmoid().tolist()
+        scores = logits[found].cpu().double().sigmoid().tolist()
         for (row, label, first, last), score in zip(found.nonzero().tolist(), scores, strict=True):
             proposals[row][network.labels[label]][first, last + 1] = score
         return list(proposals)
 
-    def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
+    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
         network = self.restore(lessons, folder)
         is_shared = self._variant.fast_expert == "shared"
         return System({"": partial(self.extract, network)}, network if is_shared else None)

@@ -13,9 +13,9 @@ from gencner.corpus.examples import Example
 from gencner.evaluation.methods.baseline import WEIGHTS, Loss
 from gencner.evaluation.methods.bio import IGNORED, OUTSIDE, gold_tags
 from gencner.evaluation.methods.interface import Bench
+from gencner.evaluation.methods.spt_terms import fisher_information, fuse, pooled_attention_loss
 from gencner.evaluation.methods.tagging import Tagger, TaggingMethod, logit_distillation
 from gencner.evaluation.spec import Spt
-from gencner.spanfilter.spt import fisher_information, fuse, pooled_attention_loss
 from gencner.training import mixed_precision
 
 FISHER = "fisher.safetensors"

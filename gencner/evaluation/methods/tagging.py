@@ -10,8 +10,8 @@ from gencner.corpus.examples import Example
 from gencner.evaluation.methods.baseline import Baseline, Loss
 from gencner.evaluation.methods.bio import OUTSIDE, gold_tags, read_spans, viterbi
 from gencner.evaluation.methods.interface import Proposals
-from gencner.learning.lesson import Lesson
-from gencner.spanfilter.network import WordEncoder
+from gencner.learning.task_data import TaskData
+from gencner.spanfilter.trunk import WordEncoder
 from gencner.store.pretrained import Pretrained
 from gencner.system import hardware
 
@@ -35,7 +35,7 @@ class Tagger(WordEncoder):
     ) -> tuple[Tensor, Sequence[Tensor]]:
         """Logits [sentence, word, tag] and, if asked for, each layer's attention."""
         words, output = self.read(*self.inputs(self.encode(sentences)), output_attentions=attention)
-        dropped = self.dropout(words)
+        dropped = nn.functional.dropout(words, 0.1, self.training)
         return torch.cat([head(dropped) for head in self.heads], dim=-1).float(), output.attentions or ()
 
 
@@ -48,7 +48,7 @@ class TaggingMethod(Baseline[Tagger]):
     def new_network(self, seed: int) -> Tagger:
         return Tagger(self.encoder, seed)
 
-    def add_task(self, network: Tagger, lesson: Lesson) -> None:
+    def add_task(self, network: Tagger, lesson: TaskData) -> None:
         network.add_labels(lesson.labels)
 
     def loss(self, network: Tagger, teacher: Tagger | None, examples: Sequence[Example]) -> Loss:

@@ -24,8 +24,8 @@ from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts, read_template
 from gencner.generator.training import Packed, add_lora, answer_loss, model_inputs
 from gencner.generator.tree import Tree
-from gencner.learning.lesson import Lesson
 from gencner.learning.presets import DEFAULT_PRESET, preset_named
+from gencner.learning.task_data import TaskData
 from gencner.system import hardware
 from gencner.text.windows import split_windows
 from gencner.training import Run, plan_batches, train
@@ -50,7 +50,7 @@ class TunedMethod(Method):
         lora = {key: asdict(self._generator)[key] for key in ("schedule", "rate", "rank")}
         return {"kind": self._kind, "base_model": self._base_model_name, **lora}
 
-    def learn(self, lessons: Sequence[Lesson], previous: Path | None, folder: Path) -> Training:
+    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
         lesson = lessons[-1]
         if previous:
             shutil.copytree(previous / "adapters", folder / "adapters", dirs_exist_ok=True)
@@ -71,10 +71,10 @@ class TunedMethod(Method):
         (folder / "checkpoint").unlink(missing_ok=True)
         return Training()
 
-    def load(self, lessons: Sequence[Lesson], folder: Path) -> System:
+    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
         return self.load_on(LocalEngine(self._base_model), lessons, folder)
 
-    def load_on(self, engine: Engine, lessons: Sequence[Lesson], folder: Path) -> System:
+    def load_on(self, engine: Engine, lessons: Sequence[TaskData], folder: Path) -> System:
         tasks = {
             Adapter(
                 f"{folder.name}-{lesson.task}",

@@ -111,7 +111,7 @@ function entityRow({ text, label, start, end, score, source }) {
 }
 
 function taskRow({ name, labels, f1 }) {
-  const scores = ["fast", "cascade", "generate"].map((mode) => element("td", "number", f1[mode].toFixed(1)));
+  const scores = ["fast", "cascade", "generate"].map((mode) => element("td", "number", f1[mode]?.toFixed(1) ?? "–"));
   return element("tr", "", element("td", "name", name), element("td", "wide", ...labels.map(badge)), ...scores);
 }
 

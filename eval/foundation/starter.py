@@ -1,0 +1,74 @@
+"""Make the starter store on a pre-trained foundation.
+
+python -m eval.foundation.starter DATA PRETRAINED OUTPUT, where PRETRAINED is the output of `pretrain`.
+"""
+
+import random
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+
+from eval.foundation.corpora import CORPORA, few_nerd
+from eval.foundation.office import Office
+from gencner.corpus.documents import Document
+from gencner.corpus.examples import keep_labels
+from gencner.learning.add_task import add_task
+from gencner.learning.drafts import trained_adapter, trained_task
+from gencner.learning.gates import Gates
+from gencner.learning.models import settle_models
+from gencner.learning.presets import preset_named
+from gencner.learning.progress import Progress
+from gencner.learning.task_data import TaskData
+from gencner.learning.work_dir import WorkDir
+from gencner.store.manifest import NAME_LAYERS, TRUNK_WEIGHTS, TrunkRef
+from gencner.store.store import Store
+
+LABELS = ("person", "location", "organization")
+# How many documents of each corpus the experts learn from. Each labels all three types.
+TRAIN = {"fewnerd-66": 5000, "wikigold": 1500, "uner-pud": 900, "uner-web": 1400, "tweets": 3000}
+DEV = {"uner-pud": 100, "uner-web": 200, "tweets": 400}
+FEW_NERD_DEV = 400
+OFFICE_ROUNDS = 4
+EPOCHS = 2
+
+
+def main(data: Path, pretrained: Path, output: Path, loras: Path | None = None, share: float = 1.0) -> None:
+    """`loras` is a store whose LoRAs are kept, which saves hours. `share` scales the text, for a trial."""
+    generator = random.Random(0)
+
+    def some(documents: list[Document], count: int) -> list[Document]:
+        return generator.sample(documents, min(len(documents), round(share * count)))
+
+    wikipedia = CORPORA["fewnerd-66"].read(data)
+    train = [document for name, count in TRAIN.items() for document in some(CORPORA[name].read(data), count)]
+    train += Office(wikipedia, seed=1).documents(round(share * OFFICE_ROUNDS))
+    dev = [
+        document for name, count in DEV.items() for document in some(CORPORA[name].read(data, "dev"), count)
+    ]
+    dev += some(few_nerd(data, "dev"), FEW_NERD_DEV)
+    store = Store.open_or_create(output)
+    models = settle_models(store)
+    preset = preset_named(models.preset).with_epochs(filter=EPOCHS, generator=None)
+    for label in (label for label in LABELS if label not in store.manifest.labels):
+        # The three are to be found in any text, so they need no background, and they all read one trunk.
+        own = TaskData(
+            label, (label,), keep_labels(train, [label]), keep_labels(dev, [label]), same_domain=True
+        )
+        with WorkDir.open(output, label, own.documents, own.seed, Progress(shown=True)) as work:
+            (weights := work.folder / "foundation").mkdir(exist_ok=True)
+            for name in (TRUNK_WEIGHTS, NAME_LAYERS):
+                shutil.copy(pretrained / name, weights)
+            trunk = TrunkRef(encoder=models.encoder, weights=work.stage(weights, "trunks/"))
+            if loras and (kept := Store.open(loras).manifest.task(label).adapter):
+                adapter = work.stage(loras / kept.path, f"tasks/{label}-")
+            else:
+                adapter = trained_adapter(own, keep_labels(wikipedia, [label]), models, preset, work)
+            task = trained_task(replace(own, quick=True), trunk, models, preset, work, adapter)
+            print(add_task(output, task, work.staged, models, Gates(), own))
+    Store.open(output).prune()
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,91 @@
+"""A task's slow expert at work. Needs NumPy alone."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from gencner.spanfilter.spans import (
+    LENGTHS_TOLD_APART,
+    MIN_SCORE,
+    PARTS,
+    Encoded,
+    Floats,
+    Scored,
+    Spans,
+    narrowed,
+    reach_of,
+    sigmoid,
+)
+from gencner.system.disk import write_atomically
+
+EXPERT = "expert.safetensors"
+SPANS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Expert:
+    """A span layer, as in `layers.SpanLayer`, with a head for each label. Heads end in their bias.
+
+    A span is scored only if the fast expert lets it through and every word of it passes the `gate`. Most
+    words do not, so a task costs little on text that holds none of its mentions.
+    """
+
+    parts: Floats  # [part * SPAN_WIDTH, hidden]
+    lengths: Floats  # [LENGTHS_TOLD_APART, SPAN_WIDTH]
+    head: Floats  # [label, SPAN_WIDTH + 1]
+    gate: Floats  # [label, hidden + 1]
+    link_floor: float
+    longest: int
+    exclusive: bool  # whether a span has one label at most, so that the labels compete
+
+    @classmethod
+    def load(cls, folder: Path) -> "Expert":
+        saved = load_file(folder / EXPERT).items()
+        values: dict[str, Any] = {name: a.astype(np.float32) if a.ndim else a.item() for name, a in saved}
+        return cls(**values)
+
+    def save(self, folder: Path) -> None:
+        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        halved = {name: array.astype(np.float16) if array.ndim else array for name, array in arrays.items()}
+        write_atomically(folder / EXPERT, save(halved))
+
+    def __call__(self, encoded: Encoded) -> Scored:
+        passed = np.asarray((_logits(encoded.states, self.gate) > 0).any(axis=1))
+        if not passed.any():
+            return Scored(nothing := np.zeros(0, np.int64), Spans(nothing, nothing), np.zeros(0))
+        reach = reach_of(encoded.links, self.link_floor, self.longest)
+        rows, links, reach = narrowed(encoded.links, passed, reach)
+        spans = Spans.within(reach)
+        scores = self._scores(self._span_logits(encoded.states[rows], links, spans))
+        kept, labels = np.nonzero(scores >= MIN_SCORE)
+        return Scored(labels, Spans(rows[spans.firsts[kept]], rows[spans.lasts[kept]]), scores[kept, labels])
+
+    def _span_logits(self, states: Floats, links: Floats, spans: Spans) -> np.ndarray:
+        first, before, last, after, inner = np.split(states @ self.parts.T, len(PARTS), axis=1)
+        goes_on = np.isfinite(links)[:, None]
+        opening = first + np.roll(before * goes_on, 1, axis=0)
+        closing = last + np.roll(after, -1, axis=0) * goes_on
+        sums = np.cumsum(inner, axis=0, dtype=np.float64)  # so that no passage's rounding reaches the next
+        logits = []
+        for at in range(0, len(spans.firsts), SPANS_AT_ONCE):
+            firsts, lasts = (positions[at : at + SPANS_AT_ONCE] for positions in spans)
+            lengths = lasts - firsts + 1
+            vectors = (sums[lasts] - sums[firsts] + inner[firsts]) / lengths[:, None]
+            vectors += (
+                opening[firsts] + closing[lasts] + self.lengths[lengths.clip(max=LENGTHS_TOLD_APART) - 1]
+            )
+            logits.append(_logits(vectors.clip(min=0), self.head))
+        return np.concatenate(logits)
+
+    def _scores(self, logits: np.ndarray) -> np.ndarray:
+        """Where the labels compete, they do so with no label too, whose logit is 0."""
+        if not self.exclusive:
+            return sigmoid(logits)
+        return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True, initial=0)))
+
+
+def _logits(vectors: np.ndarray, head: Floats) -> np.ndarray:
+    return np.asarray(vectors @ head[:, :-1].T + head[:, -1])

@@ -37,14 +37,23 @@ def toy_file(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def learn_tiny(tiny_models, toy_file):
-    """`gencner.learn` on the tiny models and the toy file. Few `steps` learn less, and sooner."""
+    """`gencner.learn` on the tiny models and the toy file. Few `steps` learn less, and sooner.
+
+    Such a task is let through whatever its F1. The background is a few toy sentences, which is quicker.
+    """
     import gencner
     from gencner.learning.presets import PRESETS
-    from support import tiny
+    from support import tiny, toy
 
     def learn(task, adapters, steps=None, **options):
-        with mock.patch.dict(PRESETS, cpu=tiny.preset(steps, steps) if steps else tiny.preset()):
-            return gencner.learn(task, adapters=adapters, **{"train": toy_file, **tiny_models, **options})
+        gates = {"min_f1": 0, "max_taken": 100} if steps else {}
+        with (
+            mock.patch.dict(PRESETS, cpu=tiny.preset(steps, steps) if steps else tiny.preset()),
+            mock.patch("gencner.learning.background._shipped", return_value=toy.BACKGROUND),
+        ):
+            return gencner.learn(
+                task, adapters=adapters, **{"train": toy_file, **tiny_models, **gates, **options}
+            )
 
     return learn
 

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ from gencner import Entity, Extractor, GencnerError
 from gencner.entities import MODES
 from gencner.extraction.options import Options
 from gencner.extraction.overlaps import drop_refined, flatten
-from gencner.text.windows import split_windows
+from gencner.extraction.repeats import with_repeats_lifted
 from support import toy
 
 
@@ -48,7 +49,7 @@ def test_scores_depend_on_neither_the_labels_nor_the_batch(extractor, mode):
 def test_labels_do_not_leak_between_rows(extractor, size):
     text, pipeline = "Ravi flew to Oslo.", extractor._pipeline
     rows = [Options(labels=("person",))] * 3 + [Options(labels=("location", "organization"))] * 3
-    (window,) = split_windows(text)
+    (window,) = pipeline.split(text, rows[0])
     evidence = [
         e for at in range(0, 6, size) for e in pipeline.gather([(window, o) for o in rows[at : at + size]])
     ]
@@ -95,9 +96,11 @@ def test_a_budget_of_zero_is_fast_mode_and_one_asks_everything(tiny_store):
     assert {entity.source for entity in never.extract(text).entities} == {"filter"}
 
 
-def test_fast_mode_loads_no_generator(tiny_store):
+def test_no_generator_is_loaded_until_it_is_asked(tiny_store):
     code = (
         "import sys, gencner; gencner.Extractor.load(sys.argv[1], mode='fast').extract('Ada left.');"
+        "gencner.Extractor.load(sys.argv[1], budget=0).extract('Ada left.');"
+        "gencner.Extractor.load(sys.argv[1]).extract('Ada left.', labels=['person']);"
         "assert 'gencner.generator.model' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, tiny_store], check=True)
@@ -107,7 +110,12 @@ def test_fast_mode_loads_no_generator(tiny_store):
     ("options", "message"),
     [
         ({"labels": ["persno"]}, "Unknown label 'persno'. The store knows: person, location, organization"),
+        ({"labels": ["drug"]}, "use --find"),
         ({"labels": []}, "empty"),
+        ({"find": ["drug"]}, "none of its tasks reads the foundation"),
+        ({"find": [": no name"]}, "is empty"),
+        ({"find": ["drug: one", "drug: another"]}, "named twice"),
+        ({"find": [f"name {number}" for number in range(65)]}, "at most 64"),
         ({"mode": "quick"}, "cascade, generate, fast"),
         ({"threshold": float("nan")}, "from 0 to 1"),
         ({"text": b"Ada"}, "as str"),
@@ -126,3 +134,17 @@ def test_overlaps_go_by_score_unless_a_label_refines_the_other():
     )
     assert flatten([band, group, part]) == [group]
     assert flatten(drop_refined([band, group, part], {"band": ["organization"]})) == [band]
+
+
+def test_a_table_is_not_read_as_its_column_names(extractor):
+    with pytest.raises(GencnerError, match="one column"):
+        extractor.pipe(pandas.DataFrame({"text": ["Ada left."]}))
+
+
+def test_a_sure_name_lifts_its_repeats_and_short_forms_but_not_its_own_parts():
+    text = "Rowan Teal wrote. Teal left. A teal door. Cork"
+    spans = [(0, 10, 0.95), (6, 10, 0.3), (18, 22, 0.2), (31, 35, 0.2), (42, 46, 0.2)]
+    entities = [Entity(start, end, text[start:end], "person", score) for start, end, score in spans]
+    lifted = with_repeats_lifted(entities, ["person"])
+    assert [entity.start for entity in lifted if entity.score >= 0.5] == [0, 18]
+    assert with_repeats_lifted(entities, ["location"]) == entities

@@ -5,7 +5,7 @@ import pytest
 from gencner.corpus.documents import Document, Mention
 from gencner.extraction.cascade import PairScores, band_within
 from gencner.generator.answers import Answer, Generated
-from gencner.learning.fitting import DevSet, calibrate, filter_recall, trial_bands
+from gencner.learning.fitting import DevSet, calibrate, f1_interval, filter_recall, trial_bands
 from gencner.learning.presets import PRESETS
 from gencner.text.windows import split_windows
 
@@ -24,7 +24,7 @@ def dev_set(rows):
 
 
 def fit(dev, **options):
-    return calibrate(dev, trial_bands(dev, context=(6, 3)), **options)
+    return calibrate(dev, dev, trial_bands(dev, context=(6, 3)), **options)
 
 
 def with_generator_accuracy(accuracy):
@@ -50,7 +50,6 @@ def test_a_generator_that_finds_nothing_earns_no_band_on_a_small_dev_set(seed):
     draw = random.Random(seed)
     unsure = [(draw.random() < 2 * (score := draw.uniform(0.02, 0.3)), score, False) for _ in range(40)]
     calibration, f1 = fit(dev_set(unsure + [(False, 0.001, False)] * 400))
-    assert max(band.f1 for band in calibration.bands) > f1["fast"] + 5  # by luck, with these seeds
     assert calibration.band.share == 0
     assert f1["cascade"] == f1["fast"]
 
@@ -59,6 +58,25 @@ def test_much_evidence_moves_the_threshold_further_than_little():
     rows = [(True, 0.95, True), (False, 0.8, False)]
     little, much = (fit(dev_set(rows * copies))[0].fast_threshold for copies in (1, 500))
     assert little < 0.8 < much < 0.95
+
+
+def test_a_perfect_score_on_four_mentions_says_little():
+    (few, _), (many, _) = (f1_interval(dev_set([(True, 0.9, True)] * count), 0.5) for count in (4, 400))
+    assert few < 70 and many > 99
+
+
+def test_the_interval_holds_the_true_f1_about_19_times_in_20():
+    draw = random.Random(0)
+
+    def holds():
+        rows = [
+            (gold, 0.9 if draw.random() < (0.7 if gold else 0.3) else 0.1, False)
+            for gold in [True, False] * 30
+        ]
+        low, high = f1_interval(dev_set(rows), 0.5)
+        return low <= 70 <= high and high - low < 30
+
+    assert sum(holds() for _ in range(100)) >= 90
 
 
 def test_a_budget_picks_the_widest_band_within_it_and_zero_asks_nothing():

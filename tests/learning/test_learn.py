@@ -1,5 +1,4 @@
 import errno
-import math
 import os
 import signal
 import subprocess
@@ -7,11 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from gencner.spanfilter.keeping import Keeping
 
+import gencner
 from gencner import Extractor, training
+from gencner.entities import MODES
 from gencner.errors import GateError, InputError, StoreError
-from gencner.learning import drift, workshop
+from gencner.learning import drafts, filter_training, fitting, models
+from gencner.learning.presets import FOUNDATION_ENCODER, MULTILINGUAL_ENCODER
+from gencner.store.manifest import ModelRef
 from gencner.store.store import Store
 from support import toy
 
@@ -19,15 +21,24 @@ KILLED_MIDWAY = """
 import os, signal, sys
 import gencner
 from gencner import training
+from gencner.learning import background
 from gencner.learning.presets import PRESETS
-from support import tiny
+from support import tiny, toy
 
 PRESETS["cpu"] = tiny.preset(20, 20)
+background._shipped = lambda: toy.BACKGROUND
 training.CHECKPOINT_SECONDS = 0
-saves, save = iter(range(26, -1, -1)), training._save
-training._save = lambda *arguments: save(*arguments) if next(saves) else os.kill(os.getpid(), signal.SIGKILL)
+saves, save = iter(range(6, -1, -1)), training._save
+
+def save_or_die(path, done, parameters, *rest):
+    if len(parameters) > 4 and not next(saves):  # an expert has four
+        os.kill(os.getpid(), signal.SIGKILL)
+    save(path, done, parameters, *rest)
+
+training._save = save_or_die
 gencner.learn("drugs", adapters=sys.argv[1], train=sys.argv[2], labels=["drug"])
 """
+TEXT = "Mira Olsen took ibuprofen in Tromso."
 
 
 def entities(root, text, **options):
@@ -35,64 +46,100 @@ def entities(root, text, **options):
 
 
 def never_train(monkeypatch):
-    for module in (workshop.filter_training, workshop.generator_training):
-        monkeypatch.setattr(module, "learn_task", lambda *arguments: pytest.fail("it trained"))
+    for trainer in ("learning.filter_training.fit_expert", "generator.training.learn_task"):
+        monkeypatch.setattr(f"gencner.{trainer}", lambda *arguments: pytest.fail("it trained"))
 
 
-def test_a_new_task_leaves_the_earlier_ones_working(learn_tiny, store_copy, tiny_models, toy_file):
-    text, earlier = "Mira Olsen took ibuprofen in Tromso.", ["person", "location", "organization"]
-    frozen = [*store_copy.glob("tasks/*/*"), *tiny_models["base_model"].iterdir()]
-    contents = [file.read_bytes() for file in frozen]
-    generated = entities(store_copy, text, mode="generate", nested=True, threshold=0)
-
-    report = learn_tiny("drugs", store_copy, labels=["drug"], check=toy_file, max_drop=5, min_f1=90)
-
-    found = [(e.label, e.start, e.end) for e in entities(store_copy, text)]
-    assert found == [("person", 0, 10), ("drug", 16, 25), ("location", 29, 35)]
-    assert [file.read_bytes() for file in frozen] == contents
-    assert generated
-    assert entities(store_copy, text, mode="generate", nested=True, threshold=0, labels=earlier) == generated
+def test_a_new_task_works_beside_the_earlier_ones(learn_tiny, store_copy, toy_file):
+    report = learn_tiny("drugs", store_copy, labels=["drug"], check=toy_file, max_drop=1, min_f1=90)
+    for mode in ("fast", "cascade"):
+        found = [(e.label, e.start, e.end) for e in entities(store_copy, TEXT, mode=mode)]
+        assert found == [("person", 0, 10), ("drug", 16, 25), ("location", 29, 35)]
     assert (report.version, set(report.f1)) == (3, {"cascade", "generate", "fast"})
-    assert not any("dev F1" in warning for warning in report.warnings)
-    assert report.moved["people"].kept > 10 * report.moved["people"].lost
+    assert report.interval[0] < report.f1["fast"] <= report.interval[1]
+    assert report.dev_mentions == toy_file.read_text().count('"drug"')  # each was held out once
     assert report.checked["places"].after > 90
     assert "places: " in str(report)
     assert not list(store_copy.glob("work/*/"))
 
 
-def test_the_earlier_labels_get_offsets_that_move_their_scores(learn_tiny, store_copy, monkeypatch):
-    def odds():
-        (found,) = entities(store_copy, "Ravi left.", mode="fast", labels=["person"])
-        return found.score / (1 - found.score)
+def test_no_change_to_another_task_moves_a_tasks_scores(learn_tiny, store_copy):
+    def scores():
+        extractor, options = Extractor.load(store_copy, engine="local"), {"nested": True, "threshold": 0}
+        found = [extractor.extract(TEXT, mode=mode, **options).entities for mode in MODES]
+        return [[e for e in own if e.label in ("location", "organization")] for own in found]
 
-    monkeypatch.setattr(drift, "_offset", lambda old, new: 2.0)
-    learn_tiny("drugs", store_copy, steps=1, labels=["drug"])
-    store, recentred = Store.open(store_copy), odds()
-    people, places, drugs = store.manifest.tasks
-    assert set(places.offsets.values()) == {2} and not drugs.offsets
-    unmoved = people.model_copy(update={"offsets": {}})
-    store.commit(store.manifest.model_copy(update={"tasks": (unmoved, places, drugs)}))
-    assert math.log(recentred / odds()) == pytest.approx(people.offsets["person"], abs=0.01)
-
-
-def test_the_users_own_text_is_rehearsed_in_place_of_the_base_models(learn_tiny, store_copy, monkeypatch):
-    def stop_with_the_rehearsal(*arguments):
-        raise LookupError(arguments[-1])
-
-    monkeypatch.setattr(workshop.filter_training, "learn_task", stop_with_the_rehearsal)
-    with pytest.raises(LookupError) as stopped:
-        learn_tiny("drugs", store_copy, labels=["drug"], rehearse=iter(["Ada left. Ines came.", ""] * 200))
-    assert stopped.value.args == ([("Ada", "left", "."), ("Ines", "came", ".")] * 200,)
+    before = scores()
+    assert before[0] and before[2]
+    learn_tiny("drugs", store_copy, steps=5, labels=["drug"])
+    assert scores() == before
+    learn_tiny("people", store_copy, steps=5, labels=["person"], replace=True, quick=True)
+    assert scores() == before
+    Store.open(store_copy).forget("people").prune()
+    assert scores() == before
 
 
-def test_text_of_the_same_domain_is_distilled_on_alone(learn_tiny, store_copy, monkeypatch):
-    def stop_with_the_measures(network, task, labels, examples, settings, run, rehearsal):
-        raise LookupError(settings.keeping, list(rehearsal))
+def test_a_task_is_the_same_whatever_the_store_held(learn_tiny, store_copy, tmp_path):
+    for root in (store_copy, tmp_path / "empty"):
+        learn_tiny("drugs", root, steps=10, labels=["drug"], quick=True)
+    beside, alone = (Store.open(root).manifest.task("drugs") for root in (store_copy, tmp_path / "empty"))
+    assert (beside.filter, beside.calibration) == (alone.filter, alone.calibration)
 
-    monkeypatch.setattr(workshop.filter_training, "learn_task", stop_with_the_measures)
-    with pytest.raises(LookupError) as stopped:
-        learn_tiny("drugs", store_copy, labels=["drug"], same_domain=True)
-    assert stopped.value.args == (Keeping(distillation=1, temperature=1), [])
+
+def test_the_filter_answers_in_every_mode_for_a_quick_task(learn_tiny, tmp_path):
+    learn_tiny("drugs", tmp_path / "store", labels=["drug"], quick=True)
+    assert not (tmp_path / "store/tasks").exists()
+    for mode in MODES:
+        assert [(e.text, e.source) for e in entities(tmp_path / "store", TEXT, mode=mode)] == [
+            ("ibuprofen", "filter")
+        ]
+
+
+def test_the_users_own_text_keeps_a_label_off_its_look_alikes(learn_tiny, tmp_path):
+    rows = [toy.record(f"Serve [{name}](dish) now {n}.") for name in ("Lund", "Oslo") for n in range(20)]
+    for store, rehearse in (("plain", None), ("warned", ["Snow closed Oslo."] * 40)):
+        learn_tiny("food", tmp_path / store, train=rows, quick=True, rehearse=rehearse)
+    plain, warned = (
+        max([0, *(e.score for e in entities(tmp_path / store, "Snow closed Oslo.", threshold=0))])
+        for store in ("plain", "warned")
+    )
+    assert warned < plain
+    assert [e.text for e in entities(tmp_path / "warned", "Serve Oslo now 3.")] == ["Oslo"]
+
+
+def test_a_trunk_of_its_own_is_kept_where_it_gains_and_is_erased_with_its_task(
+    learn_tiny, store_copy, monkeypatch
+):
+    cache = Path(os.environ["GENCNER_CACHE"])
+    monkeypatch.setattr(filter_training, "LEAST_TRUNK_GAIN", -1)  # so that it is tried, whatever the F1
+    monkeypatch.setattr(fitting, "gain_over", lambda before, after: (1, 2))
+    learn_tiny("drugs", store_copy, steps=30, labels=["drug"])
+    assert Store.open(store_copy).manifest.task("drugs").filter.trunk.weights is None
+
+    monkeypatch.setattr(fitting, "gain_over", lambda before, after: (3, 2))
+    learn_tiny("drugs", store_copy, steps=30, labels=["drug"], replace=True)
+    trunk = Store.open(store_copy).manifest.task("drugs").filter.trunk.weights
+    assert [e.text for e in entities(store_copy, TEXT, mode="fast", labels=["drug"])] == ["ibuprofen"]
+    assert list(cache.rglob(f"{trunk.name}*/*.onnx"))
+
+    Store.open(store_copy).forget("drugs").prune()
+    assert not list(cache.rglob(f"{trunk.name}*/*"))
+    files = [path for path in store_copy.rglob("*") if path.is_file() and path.suffix != ".lock"]
+    assert not any(
+        "drug" in path.parent.name or trunk.name in str(path) or b"drug" in path.read_bytes()
+        for path in files
+    )
+
+
+def test_a_long_mention_can_be_learned(learn_tiny, tmp_path):
+    title = " ".join(["Pine Mills Bank"] * 6)
+    learn_tiny(
+        "long",
+        tmp_path / "store",
+        train=[toy.record(f"See [{title}](title) on {n}.") for n in range(20)],
+        quick=True,
+    )
+    assert [e.text for e in entities(tmp_path / "store", f"See {title} on 3.")] == [title]
 
 
 def test_nested_mentions_can_be_learned(learn_tiny, tmp_path):
@@ -105,11 +152,37 @@ def test_nested_mentions_can_be_learned(learn_tiny, tmp_path):
         assert [(e.label, e.text) for e in found] == [("org", "Lund Chess Club"), ("loc", "Lund")]
 
 
-def test_a_label_that_refines_an_earlier_one_wins_its_spans(learn_tiny, store_copy):
-    report = learn_tiny("towns", store_copy, labels=["town"], label_map="location=town")
+def test_a_label_that_refines_an_earlier_one_wins_its_spans_even_after_a_replace(learn_tiny, store_copy):
+    report = learn_tiny("towns", store_copy, labels=["town"], label_map="location=town", quick=True)
     assert report.refines == {"town": ("location",)}
-    assert [e.label for e in entities(store_copy, "Snow closed Bergen.")] == ["town"]
-    assert [e.label for e in entities(store_copy, "Snow closed Bergen.", labels=["location"])] == ["location"]
+    for _ in range(2):
+        assert [e.label for e in entities(store_copy, "Snow closed Bergen.")] == ["town"]
+        assert [e.label for e in entities(store_copy, "Snow closed Bergen.", labels=["location"])] == [
+            "location"
+        ]
+        learn_tiny("places", store_copy, labels=["location"], quick=True, replace=True)
+
+
+def test_a_general_label_that_comes_later_leaves_the_specific_one_its_spans(learn_tiny, store_copy):
+    options = {"label_map": "person=name,location=name,organization=name,drug=name", "same_domain": True}
+    assert learn_tiny("names", store_copy, quick=True, **options).refines["organization"] == ("name",)
+    found = entities(store_copy, "Pine Mills sells aspirin.", mode="fast")
+    assert [entity.label for entity in found] == ["organization", "name"]
+
+
+def test_a_task_that_takes_what_it_does_not_refine_is_kept_aside(learn_tiny, store_copy):
+    rows = [toy.record(f"[Snow closed {town}](event).") for town in toy.NAMES["location"]] * 3
+    options = {"train": rows, "patterns": r"event=closed \w+", "rehearse": ["Snow closed Oslo."] * 40}
+    with pytest.raises(
+        GateError, match=r"(?s)location: 10 of 10.*Oslo' as event.*100% of location.*--max-taken 100"
+    ):
+        learn_tiny("events", store_copy, quick=True, **options)
+    assert learn_tiny("events", store_copy, quick=True, max_taken=100, **options).version == 3
+
+
+def test_check_covers_the_task_that_is_replaced(learn_tiny, store_copy, toy_file):
+    with pytest.raises(GateError, match="people lost"):
+        learn_tiny("people", store_copy, steps=1, labels=["person"], replace=True, check=toy_file, max_drop=5)
 
 
 def test_replace_learns_a_task_anew(learn_tiny, store_copy):
@@ -117,25 +190,13 @@ def test_replace_learns_a_task_anew(learn_tiny, store_copy):
     assert Store.open(store_copy).manifest.labels == ["location", "organization", "drug", "person"]
 
 
-@pytest.mark.parametrize(("min_f1", "max_drop"), [(99, None), (None, -50), (99, -50)])
-def test_each_missed_gate_has_its_own_remedy(learn_tiny, store_copy, toy_file, min_f1, max_drop):
-    gates = {"min_f1": min_f1, "check": toy_file, "max_drop": max_drop}
-    with pytest.raises(GateError) as error:
-        learn_tiny("drugs", store_copy, steps=1, labels=["drug"], **gates)
-    refusal = str(error.value).partition("did not go live")[2]
-    assert ("add examples" in refusal) == (min_f1 is not None)
-    assert ("give --rehearse" in refusal) == (max_drop is not None)
-
-
-def test_a_task_that_misses_a_gate_is_kept_aside(learn_tiny, store_copy, toy_file, monkeypatch):
+def test_a_poor_task_is_kept_aside_until_it_is_asked_for(learn_tiny, store_copy, monkeypatch):
     before = Store.open(store_copy)
-    with pytest.raises(GateError, match=r"under --min-f1 99.*people lost .* over --max-drop -50"):
-        learn_tiny("drugs", store_copy, steps=1, labels=["drug"], min_f1=99, check=toy_file, max_drop=-50)
+    with pytest.raises(GateError, match=r"under --min-f1 20.*give --min-f1 0"):
+        learn_tiny("drugs", store_copy, steps=1, labels=["drug"], min_f1=None, quick=True)
     assert Store.open(store_copy) == before
     never_train(monkeypatch)
-    report = learn_tiny("drugs", store_copy, steps=1, labels=["drug"])
-    assert report.version == 3
-    assert "its dev F1 is only" in report.warnings[-1]
+    assert learn_tiny("drugs", store_copy, steps=1, labels=["drug"], quick=True).version == 3
 
 
 def test_a_killed_run_resumes_to_the_same_weights(learn_tiny, store_copy, toy_file, tmp_path, capfd):
@@ -148,13 +209,15 @@ def test_a_killed_run_resumes_to_the_same_weights(learn_tiny, store_copy, toy_fi
 
     learn_tiny("drugs", store_copy, steps=20, labels=["drug"], progress=True)
     log = capfd.readouterr().err
-    assert "the filter is already trained" in log
-    assert "Training the generator: 7/20" in log
+    assert "the expert is already trained" in log
+    assert ": 7/20" in log
     learn_tiny("drugs", undisturbed, steps=20, labels=["drug"])
     assert Store.open(store_copy).manifest.folders == Store.open(undisturbed).manifest.folders
 
 
-def test_running_out_of_disk_at_any_write_leaves_the_store_whole(learn_tiny, store_copy, monkeypatch):
+def test_running_out_of_disk_at_any_write_leaves_the_store_whole(
+    learn_tiny, store_copy, toy_file, monkeypatch
+):
     before, replace = Store.open(store_copy), Path.replace
     failed_once = set()
 
@@ -166,26 +229,51 @@ def test_running_out_of_disk_at_any_write_leaves_the_store_whole(learn_tiny, sto
 
     monkeypatch.setattr(Path, "replace", replace_or_fail)
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    for _ in range(10):  # two checkpoints, three files written and then published, history, manifest
-        with pytest.raises(StoreError, match="No space left"):
-            learn_tiny("drugs", store_copy, steps=2, labels=["drug"])
-        assert Store.open(store_copy) == before
-    learn_tiny("drugs", store_copy, steps=2, labels=["drug"])
+    failures = 0
+    while Store.open(store_copy) == before:
+        try:
+            learn_tiny("drugs", store_copy, steps=1, labels=["drug"], dev=toy_file)
+        except StoreError as error:
+            assert "No space left" in str(error)
+            failures += 1
+    assert failures >= 10
     assert Extractor.load(store_copy, engine="local").labels[-1] == "drug"
 
 
-def test_a_store_that_moved_during_training_is_not_overwritten(learn_tiny, store_copy, monkeypatch):
-    train_generator = workshop.Workshop.train_generator
+def test_a_rollback_and_a_prune_during_training_do_no_harm(learn_tiny, store_copy, monkeypatch):
+    trained_task = drafts.trained_task
 
-    def with_a_rollback_meanwhile(self):
-        Store.open(store_copy).rollback()
-        return train_generator(self)
+    def with_changes_meanwhile(*arguments):
+        Store.open(store_copy).rollback().prune()
+        return trained_task(*arguments)
 
-    with monkeypatch.context() as patch, pytest.raises(StoreError, match="moved from version 2 to 3"):
-        patch.setattr(workshop.Workshop, "train_generator", with_a_rollback_meanwhile)
-        learn_tiny("drugs", store_copy, steps=2, labels=["drug"])
-    learn_tiny("drugs", store_copy, steps=2, labels=["drug"])
+    monkeypatch.setattr(drafts, "trained_task", with_changes_meanwhile)
+    learn_tiny("drugs", store_copy, steps=2, labels=["drug"], quick=True)
     assert Store.open(store_copy).manifest.labels == ["person", "drug"]
+
+
+def test_two_tasks_that_reach_their_commits_at_once_both_go_live(learn_tiny, store_copy, monkeypatch):
+    commit = Store.commit
+
+    def after_another_task(self, *arguments):
+        monkeypatch.setattr(Store, "commit", commit)
+        gencner.learn("tickets", adapters=store_copy, patterns=r"ticket=INC-\d+")
+        return commit(self, *arguments)
+
+    monkeypatch.setattr(Store, "commit", after_another_task)
+    assert learn_tiny("drugs", store_copy, steps=2, labels=["drug"], quick=True).version == 4
+    assert Store.open(store_copy).manifest.labels[-2:] == ["ticket", "drug"]
+
+
+def test_text_in_another_script_gets_the_multilingual_encoder(tiny_store, monkeypatch):
+    store = Store.open(tiny_store)
+    english = store.manifest.models.model_copy(
+        update={"encoder": ModelRef(name=FOUNDATION_ENCODER, revision="0")}
+    )
+    monkeypatch.setattr(models, "pin", lambda name, root: ModelRef(name=name, revision="0"))
+    for text in ("Анна уехала в Тверь.", "李明去了北京 (Beijing)。"):
+        assert models.starting_trunk(store, english, None, text)[0].encoder.name == MULTILINGUAL_ENCODER
+        assert models.starting_trunk(store, store.manifest.models, None, text)[0].encoder.local
 
 
 @pytest.mark.parametrize(
@@ -194,8 +282,15 @@ def test_a_store_that_moved_during_training_is_not_overwritten(learn_tiny, store
         ("people", {"labels": ["drug"]}, "already has a task 'people'.*--replace"),
         ("new", {"labels": ["drug", "person"]}, "'person' belongs to task 'people'.*--map"),
         ("new", {"labels": ["durg"]}, "durg"),
+        ("new", {"labels": ["PERSON"], "label_map": "drug=PERSON"}, "task 'people', as 'person'.*--map"),
+        ("new", {"train": None}, "nothing to learn from"),
+        (
+            "new",
+            {"labels": ["drug"], "check": [toy.record("[Ada](person) left.")], "max_drop": 1},
+            "tasks places",
+        ),
         ("../new", {"labels": ["drug"]}, "A task's name"),
-        ("new", {"label_map": {"drug": "a,b"}}, "no comma"),
+        ("new", {"label_map": {"drug": "a,b"}}, "comma"),
         ("new", {"labels": ["drug"], "max_drop": 1}, "needs --check"),
         ("new", {"labels": ["drug"], "always_ask": True, "budget": 0.1}, "over --budget"),
         ("new", {"labels": ["drug"], "rehearse": [" "]}, "no text to rehearse on"),

@@ -8,22 +8,23 @@ import numpy as np
 import pytest
 
 from gencner import Extractor
-from gencner.evaluation.methods.fse import FseNetwork
 from gencner.extraction.models import LoadedModels
 from gencner.spanfilter import conversion, int8
+from gencner.spanfilter.trunk import Trunk
 from gencner.store.pretrained import Pretrained
 from gencner.store.store import Store
 from gencner.system import cache, hardware
-from gencner.text.windows import split_windows
+from gencner.text.passages import split_passages
 from support import tiny, toy
 
-SENTENCES = [window.forms for record in toy.records(40) for window in split_windows(record["text"])]
+PASSAGES = [window for record in toy.records(40) for window in split_passages(record["text"])]
+LABELS = ["person", "location", "organization"]
 
 pytestmark = pytest.mark.skipif(hardware.has_gpu(), reason="int8 is for CPUs")
 
 
 def scores(store, precision):
-    scored = LoadedModels(Store.open(store), precision=precision).filter(SENTENCES)
+    scored = LoadedModels(Store.open(store), precision=precision).filter(PASSAGES, LABELS)
     return {
         (row, label, span): score
         for row, by_label in enumerate(scored)
@@ -47,20 +48,21 @@ def test_conversion_rounds_the_scores_and_keeps_the_recall(tiny_store):
 
 
 def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
-    sentences = [*SENTENCES, ("Yes",), ("No",), ("word",) * 120]
+    passages = [*PASSAGES, *split_passages("Yes\n\nAda\n\nAda\tOslo\n\n" + "word " * 120)]
     span_filter = LoadedModels(Store.open(tiny_store)).filter
-    assert span_filter(sentences) == [span_filter([words])[0] for words in sentences]
+    for passage, together in zip(passages, span_filter(passages, LABELS), strict=True):
+        (alone,) = span_filter([passage], LABELS)
+        assert {label: pytest.approx(spans, abs=1e-6) for label, spans in alone.items()} == together
 
 
 def test_a_sliding_window_longer_than_the_probes_is_kept(tmp_path):
     options = {"local_attention": 128, "pad_token_id": 0, "initializer_range": 0.2}
-    network = FseNetwork(Pretrained(str(tiny.save_encoder(tmp_path, 2, "modernbert", **options))))
-    network.add_task("people", ["person"])
+    trunk = Trunk(Pretrained(str(tiny.save_encoder(tmp_path, 2, "modernbert", **options)))).eval()
     sentence = ("Ada",) * 80 + ("zq",) * 16
-    ((_, exact),) = network.eval().as_filter().network([sentence])
-    conversion.convert(network, tmp_path)
-    ((_, rounded),) = int8.load_filter(tmp_path, network.labels).network([sentence])
-    assert np.linalg.norm(rounded.starts - exact.starts) < 0.05 * np.linalg.norm(exact.starts)
+    ((_, exact),) = trunk.run([sentence])
+    conversion.convert(trunk, tmp_path)
+    ((_, rounded),) = int8.load_trunk(tmp_path)([sentence])
+    assert np.linalg.norm(rounded.states - exact.states) < 0.05 * np.linalg.norm(exact.states)
 
 
 def test_once_converted_fast_needs_no_torch(tiny_store):
@@ -105,7 +107,8 @@ def test_a_damaged_cache_is_made_again(tiny_store, empty_cache):
     assert scores(tiny_store, "auto") == expected
 
 
-def test_the_cache_keeps_what_was_used_last(empty_cache):
+def test_the_cache_keeps_what_was_used_last(empty_cache, monkeypatch):
+    monkeypatch.setattr(cache, "KEPT_ENTRIES", 8)
     made = []
     for key in [*"abcdefgh", "a", "i", "a", "b"]:
         with cache.derived(key, lambda folder: made.append(folder.name)):

@@ -11,6 +11,7 @@ import pytest
 from gencner import Extractor
 from gencner.errors import InputError, StoreError
 from gencner.store.store import Store, work_lock
+from gencner.system.holds import hold
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -25,22 +26,51 @@ def edit_manifest(root, change):
     (root / "manifest.json").write_text(json.dumps(fields))
 
 
-@pytest.mark.parametrize("fixture", ["format-1", "format-2"])
-def test_a_store_of_each_released_format_opens_whole(fixture):
+@pytest.mark.parametrize("fixture", ["format-1", "format-2", "format-3"])
+def test_a_store_of_each_released_format_gives_the_spans_and_scores_that_it_gave(fixture):
     root = FIXTURES / fixture / "store"
     expected = json.loads((FIXTURES / fixture / "expected.json").read_text())
-    extractor = Extractor.load(root, engine="local")
+    rounded, exact = (Extractor.load(root, engine="local", precision=each) for each in ("auto", "float32"))
     for mode, entities in expected["entities"].items():
-        found = extractor.extract(expected["text"], mode=mode).entities
+        found = rounded.extract(expected["text"], mode=mode).entities
         assert [[e.start, e.end, e.label] for e in found] == entities
+        found = exact.extract(expected["text"], mode=mode, threshold=0.001, nested=True).entities
+        assert [[e.start, e.end, e.label, pytest.approx(e.score, abs=1e-4)] for e in found] == expected[
+            "scores"
+        ][mode]
 
 
-def test_a_change_to_a_store_of_format_1_writes_todays_format_and_can_be_undone(tmp_path):
-    root = shutil.copytree(FIXTURES / "format-1", tmp_path / "copy") / "store"
-    tasks = Store.open(root).manifest.tasks
-    Store.open(root).forget("people")
-    assert json.loads((root / "manifest.json").read_text())["format"] == 2
-    assert Store.open(root).rollback().manifest.tasks == tasks
+@pytest.mark.parametrize("fixture", ["format-1", "format-2"])
+def test_an_old_store_takes_a_new_task_and_keeps_its_scores_and_history(fixture, tmp_path, learn_tiny):
+    root = shutil.copytree(FIXTURES / fixture, tmp_path / "copy") / "store"
+    text, old = "Ravi took aspirin in Oslo. Ines joined Calder Labs.", Store.open(root).manifest
+
+    def found(labels):
+        return Extractor.load(root, mode="fast").extract(text, labels=labels, nested=True).entities
+
+    before = found(old.labels)
+    learn_tiny("drugs", root, labels=["drug"], quick=True, base_model=None, encoder=None)
+    assert json.loads((root / "manifest.json").read_text())["format"] == 3
+    assert found(old.labels) == before != []
+    assert [entity.text for entity in found(["drug"])] == ["aspirin"]
+    assert Store.open(root).rollback().manifest.tasks == old.tasks
+    assert names(Store.open(root).rollback()) == ["people"]
+
+
+def test_git_is_told_to_leave_a_stores_line_ends_alone(tiny_store, tmp_path):
+    for root in (tiny_store, Store.open(tiny_store).copy_to(tmp_path / "copy").root):
+        assert (root / ".gitattributes").read_text() == "* -text\n"
+
+
+def test_prune_leaves_an_adapter_that_a_server_still_reads(store_copy):
+    store = Store.open(store_copy)
+    weights = next(store.verified(store.manifest.task("people").adapter).glob("*.safetensors"))
+    store = store.forget("people")
+    with hold(weights):
+        store.prune()
+        assert weights.exists()
+    store.prune()
+    assert not weights.exists()
 
 
 def test_rollback_undoes_one_change_after_another(store_copy):
@@ -128,7 +158,7 @@ def test_two_labels_never_refine_each_other(tiny_store):
     manifest = Store.open(tiny_store).manifest
     claims = [{"person": ("location",)}, {"location": ("person",)}]
     tasks = tuple(t.model_copy(update={"refines": c}) for t, c in zip(manifest.tasks, claims, strict=True))
-    assert manifest.model_copy(update={"tasks": tasks}).refines == {"person": set(), "location": {"person"}}
+    assert manifest.model_copy(update={"tasks": tasks}).refines == {"person": {"location"}, "location": set()}
 
 
 @pytest.mark.parametrize("writes", [0, 1, 2])
@@ -153,15 +183,20 @@ def test_a_full_disk_during_a_commit_leaves_the_store_as_it_was(store_copy, monk
         (lambda root: (root / "manifest.json").write_text("[]"), "no format number"),
         (lambda root: edit_manifest(root, lambda m: m.update(format=99, novel=1)), "format 99.*Upgrade"),
         (lambda root: edit_manifest(root, lambda m: m.update(format=0)), r"damaged \(format"),
-        (lambda root: edit_manifest(root, lambda m: m.update(filter=None)), "no filter"),
-        (lambda root: edit_manifest(root, lambda m: m["filter"].update(path="../x")), "filter: path"),
-        (lambda root: edit_manifest(root, lambda m: m["tasks"][0]["labels"].append("x")), "does not fit"),
+        (lambda root: edit_manifest(root, lambda m: m["tasks"][0].update(filter=None)), "no filter"),
         (
-            lambda root: edit_manifest(root, lambda m: m["models"]["encoder"].update(revision="0")),
+            lambda root: edit_manifest(root, lambda m: m["tasks"][0]["adapter"].update(path="../x")),
+            "adapter: path",
+        ),
+        (lambda root: edit_manifest(root, lambda m: m["tasks"][1]["filter"]["labels"].pop()), "does not fit"),
+        (
+            lambda root: edit_manifest(
+                root, lambda m: m["tasks"][0]["filter"]["trunk"]["encoder"].update(revision="0")
+            ),
             "another model",
         ),
         (lambda root: next(root.glob("tasks/*/*.json")).unlink(), "is missing.*rollback"),
-        (lambda root: [file.write_bytes(b"cut") for file in root.glob("filters/*/*")], "differs.*backup"),
+        (lambda root: [file.write_bytes(b"cut") for file in root.glob("experts/*/*")], "differs.*backup"),
     ],
 )
 def test_a_damaged_store_is_explained(store_copy, damage, message):
@@ -172,7 +207,12 @@ def test_a_damaged_store_is_explained(store_copy, damage, message):
 
 def test_a_store_holds_no_pickle_no_absolute_path_and_no_text(tiny_store):
     files = [path for path in tiny_store.rglob("*") if path.is_file()]
-    assert {file.suffix or file.name for file in files} <= {".json", ".safetensors", ".lock"}
+    assert {file.suffix or file.name for file in files} <= {
+        ".json",
+        ".safetensors",
+        ".lock",
+        ".gitattributes",
+    }
     for file in files:
         assert str(tiny_store.parents[1]).encode() not in file.read_bytes()
         assert b"Olsen" not in file.read_bytes()

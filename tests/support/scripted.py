@@ -72,8 +72,7 @@ def scripted_pipeline(root, script, filter_scores=None):
     store = Store.open(root)
     models = LoadedModels(store, ScriptedEngine(store, script))
     if filter_scores:
-        labels = store.manifest.labels
-        models.filter = lambda sentences: [
-            {name: filter_scores(s, name) for name in labels} for s in sentences
+        models.filter = lambda windows, labels: [
+            {name: filter_scores(window.forms, name) for name in labels} for window in windows
         ]
     return Pipeline(models)

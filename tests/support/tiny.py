@@ -74,7 +74,7 @@ def save_encoder(folder, layers=1, model_type="bert", **options):
     return folder
 
 
-def preset(filter_steps=150, generator_steps=350):
+def preset(filter_steps=80, generator_steps=350):
     """Random weights need higher rates than pretrained ones."""
     cpu = PRESETS["cpu"]
     return replace(
@@ -82,10 +82,11 @@ def preset(filter_steps=150, generator_steps=350):
         filter=replace(
             cpu.filter,
             schedule=Schedule(16, 0, filter_steps, 1000),
+            trunk_schedule=Schedule(16, 0, filter_steps, 1000),
             encoder_rate=3e-3,
-            head_rate=1e-2,
-            keeping=replace(cpu.filter.keeping, rehearsal_passages=8),
-            lowercase_share=0,
+            layer_rate=1e-2,
+            head_rate=2e-2,
+            background_passages=4,
         ),
         generator=replace(cpu.generator, schedule=Schedule(16, 0, generator_steps, 1000), rate=5e-3, rank=8),
     )

@@ -22,6 +22,7 @@ PATTERNS = [
     "Nothing happened.",
     "The meeting was postponed.",
 ]
+BACKGROUND = ["Nothing happened.", "It rained all week.", "The meeting was postponed.", "Prices rose."] * 2
 
 
 def record(marked):

@@ -1,0 +1,79 @@
+import pytest
+from openpyxl import Workbook
+
+import gencner
+from gencner.entities import MODES
+from gencner.errors import InputError
+from gencner.store.store import Store
+
+TEXT = "INC-004211: hale, lund & co. wants Zentra."
+
+
+def found(root, text=TEXT, **options):
+    entities = gencner.Extractor.load(root, engine="local").extract(text, **options).entities
+    return [(entity.text, entity.label, entity.source) for entity in entities]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("terms.csv", 'term,label\n"Hale, Lund & Co.",customer\nZentra,tool\n'),
+        ("terms.csv", "\ufeffLabel;Term\r\ncustomer;Hale, Lund & Co.\r\n\r\n tool ; Zentra \r\n"),
+        ("terms.csv", '"Hale, Lund & Co.",customer\nZentra,tool'),
+        ("terms.tsv", "Hale, Lund & Co.\tcustomer\nZentra\ttool\n"),
+        ("terms.xlsx", [("Term", "Label"), ("Hale, Lund & Co.", "customer"), ("Zentra", "tool")]),
+    ],
+)
+def test_terms_and_patterns_need_no_model(tmp_path, name, content):
+    if isinstance(content, str):
+        (tmp_path / name).write_bytes(content.encode())
+    else:
+        book = Workbook()
+        for row in content:
+            book.active.append(row)
+        book.save(tmp_path / name)
+    report = gencner.learn(
+        "desk", adapters=tmp_path / "s", terms=tmp_path / name, patterns=r"ticket=INC-\d{6}"
+    )
+    assert "no measured F1" in str(report)
+    for mode in MODES:
+        assert found(tmp_path / "s", mode=mode) == [
+            ("INC-004211", "ticket", "pattern"),
+            ("hale, lund & co.", "customer", "terms"),
+            ("Zentra", "tool", "terms"),
+        ]
+    assert found(tmp_path / "s", labels=["tool"]) == [("Zentra", "tool", "terms")]
+
+
+@pytest.mark.parametrize(("labels", "label"), [(None, "desk"), (["customer"], "customer")])
+def test_a_plain_list_takes_the_one_label_or_the_tasks_name(tmp_path, labels, label):
+    (tmp_path / "list.txt").write_text("Hale, Lund & Co.\n\nZentra\n")
+    gencner.learn("desk", adapters=tmp_path / "s", terms=tmp_path / "list.txt", labels=labels)
+    assert found(tmp_path / "s") == [("hale, lund & co.", label, "terms"), ("Zentra", label, "terms")]
+
+
+def test_terms_go_beside_a_model_and_are_erased_with_it(learn_tiny, store_copy):
+    learn_tiny("drugs", store_copy, labels=["drug"], quick=True, terms={"drug": ["Zentra", "aspirin"]})
+    assert found(store_copy, "Pine Mills sells codeine.", labels=["drug"]) == [("codeine", "drug", "filter")]
+    assert found(store_copy, "Pine Mills sells aspirin.", labels=["drug"], nested=True) == [
+        ("aspirin", "drug", "terms")
+    ]
+    Store.open(store_copy).forget("drugs").prune()
+    assert not any(b"Zentra" in path.read_bytes() for path in store_copy.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"patterns": "INC-1"}, "LABEL=EXPRESSION"),
+        ({"patterns": "ticket=("}, "not a regular expression"),
+        ({"patterns": "=INC"}, "is empty"),
+        ({"terms": "missing.csv"}, "not a file"),
+        ({"terms": {"tool": [" "]}}, "nothing to match"),
+        ({"terms": {"tool": ["Zentra"]}, "min_f1": 50}, "need --train"),
+    ],
+)
+def test_a_bad_rule_is_refused_before_a_store_is_made(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        gencner.learn("desk", adapters=tmp_path / "s", **options)
+    assert not (tmp_path / "s").exists()

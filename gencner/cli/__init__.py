@@ -16,7 +16,9 @@ from gencner.cli.extract import ExtractCommand, extract
 from gencner.cli.learn import learn
 from gencner.cli.score import score
 from gencner.cli.serve import serve
+from gencner.cli.sharing import add, export
 from gencner.cli.store import forget, init, prune, rollback, tasks
+from gencner.cli.suggest import suggest
 from gencner.errors import GencnerError
 
 app = typer.Typer(
@@ -26,7 +28,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=ExtractCommand)(extract)
-for command in (serve, learn, annotate, score, compare, check, init, tasks, forget, rollback, prune, eval):
+_ON_TEXTS = (serve, learn, suggest, annotate, score, compare, check)
+_ON_STORES = (init, tasks, add, export, forget, rollback, prune)
+for command in (*_ON_TEXTS, *_ON_STORES, eval):
     app.command()(command)
 
 

@@ -20,7 +20,10 @@ def annotate(
     files: Annotated[
         list[Path], Argument(metavar="TEXTS", help="Files and folders, as for extract; - is standard input.")
     ],
-    labels: Annotated[str, Option("--labels", metavar="A,B", help="The labels to find.")],
+    labels: Annotated[
+        str,
+        Option("--labels", metavar="A,B", help="The labels to find, each as NAME or as NAME: DESCRIPTION."),
+    ],
     url: asking.Url,
     model: asking.Model,
     output: Annotated[Path, Option("--output", metavar="FILE", help="The .jsonl file to write.")],

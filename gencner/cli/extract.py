@@ -107,7 +107,8 @@ def extract(
         raise InputError("--workers counts Ray's workers. Add --ray, or leave it out.")
 
     selected = options.split_labels(labels)
-    store = Store.open(adapters and adapters.expanduser().absolute())  # Ray's workers start elsewhere
+    opened = Store.open(adapters)
+    store = Store(opened.root.absolute(), opened.manifest)  # Ray's workers start elsewhere
     names = options.split_names(find)
     wanted = Options(mode, None if selected is None else tuple(selected), threshold, nested, budget, names)
     worker = Worker(store, wanted, engine, precision)

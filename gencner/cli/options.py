@@ -9,10 +9,21 @@ from gencner.corpus.labels import normal_label
 from gencner.entities import Mode, Precision
 from gencner.errors import InputError
 
+
+def _folder_only(store: Path) -> Path:
+    from gencner.store.hub import require_folder
+
+    require_folder(store)
+    return store
+
+
 ReadStore = Annotated[
-    Path | None, Option("--adapters", metavar="DIR", help="The store. Without it, the starter store.")
+    Path | None,
+    Option("--adapters", metavar="DIR", help="The store, or hf:OWNER/REPO. Without it, the starter store."),
 ]
-WriteStore = Annotated[Path, Option("--adapters", metavar="DIR", help="The store to change.")]
+WriteStore = Annotated[
+    Path, Option("--adapters", metavar="DIR", callback=_folder_only, help="The store to change.")
+]
 Labels = Annotated[str | None, Option("--labels", metavar="A,B", help="Only these labels.")]
 Find = Annotated[
     str | None,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gencner.errors import StoreError
+from gencner.store import hub
 from gencner.store.manifest import FOLDER_KINDS, Folder, Manifest
 from gencner.store.pretrained import rebased
 from gencner.system import cache
@@ -36,7 +37,10 @@ class Store:
 
     @classmethod
     def open(cls, root: str | Path | None = None) -> "Store":
-        """Without a folder, the starter store."""
+        """A folder, or hf:OWNER/REPO[@REVISION] for a store on the Hub. Without either, the starter store."""
+        if root and hub.is_address(root):
+            fetched = hub.fetch(root)
+            return cls(fetched.root, fetched.manifest)
         folder = STARTER if root is None else Path(root).expanduser()
         if not (folder / MANIFEST).is_file():
             raise StoreError(
@@ -47,6 +51,7 @@ class Store:
 
     @classmethod
     def open_or_create(cls, root: str | Path) -> "Store":
+        hub.require_folder(root)
         folder = Path(root).expanduser()
         if not (folder / MANIFEST).exists():
             _require_empty(folder)
@@ -110,6 +115,7 @@ class Store:
 
     def copy_to(self, destination: str | Path) -> "Store":
         """A new store that holds this version alone."""
+        hub.require_folder(destination)
         target = Path(destination).expanduser()
         manifest = rebased(self.manifest, self.root, target).model_copy(update={"parent": None})
         if not self._is_partly_copied_to(target):

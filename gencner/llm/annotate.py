@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gencner.corpus.labels import label_fault, normal_label
+from gencner.corpus.labels import normal_label
 from gencner.errors import EngineError, InputError
+from gencner.extraction.options import labels_of_names
 from gencner.llm.cache import ReplyCache
 from gencner.llm.chat import PARALLEL_REQUESTS, SHOTS
 from gencner.llm.endpoint import Endpoint
@@ -51,11 +52,15 @@ def annotate(
 ) -> AnnotationReport:
     """Have `model`, at the OpenAI-compatible `url`, label `texts`, and write them to `output` as JSON lines.
 
-    A text is a string, or a mapping with "text" and perhaps "id". The model is shown `instructions`, and
-    `shots` passages from the labelled file `examples`. Answers are cached, so the same call resumes a job and
-    asks again only where an answer was of no use. With `fresh`, it asks for everything again.
+    A text is a string, or a mapping with "text" and perhaps "id". A label is NAME or NAME: DESCRIPTION.
+    The model is shown the descriptions, `instructions`, and `shots` passages from the labelled file
+    `examples`. Answers are cached, so the same call resumes a job and asks again only where an answer was
+    of no use. With `fresh`, it asks for everything again.
     """
-    records, names, path = _records(texts), _names(labels), Path(output).expanduser()
+    records, given, path = _records(texts), _labels_by_name(labels), Path(output).expanduser()
+    names = list(given.values())
+    descriptions = [name for name in given if name.partition(":")[2].strip()]
+    instructions = "\n".join([*descriptions, instructions])
     cache = ReplyCache(reuse=lambda reply: not fresh and not fault_of(reply))
     _require_free(path, cache, overwrite=overwrite)
     shown = choose_shots(read_examples(examples, names, label_map), names, shots) if examples else []
@@ -101,13 +106,11 @@ def _records(texts: Iterable[str | Mapping[str, Any]]) -> list[dict[str, Any]]:
     return records
 
 
-def _names(labels: Sequence[str]) -> list[str]:
+def _labels_by_name(labels: Sequence[str]) -> dict[str, str]:
     listed = labels.split(",") if isinstance(labels, str) else labels
     if not (names := list(dict.fromkeys(normal_label(label.strip()) for label in listed if label.strip()))):
         raise InputError("Name at least one label, as in --labels 'drug,side effect'.")
-    if fault := next(filter(None, map(label_fault, names)), None):
-        raise InputError(f"{fault} Rename it. To say what a label means, use --instructions.")
-    return names
+    return labels_of_names(names)
 
 
 def _require_free(path: Path, cache: ReplyCache, *, overwrite: bool) -> None:

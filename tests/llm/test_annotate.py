@@ -115,6 +115,14 @@ def test_corrections_are_not_overwritten(annotate, server, tmp_path):
     assert written(tmp_path)[0]["text"] == "Ines left."
 
 
+def test_a_description_reaches_the_model_and_stays_out_of_the_label(annotate, server, tmp_path):
+    report = annotate(["Ines took codeine."], labels=["person", "drug: a medicine"], instructions="Be brief.")
+    instruction = server.requests[0]["messages"][0]["content"]
+    assert "person, drug." in instruction and instruction.endswith("drug: a medicine\nBe brief.")
+    assert [entity["label"] for entity in written(tmp_path)[0]["entities"]] == ["person", "drug"]
+    assert report.mentions == {"person": 1, "drug": 1}
+
+
 def test_instructions_and_examples_reach_the_model(annotate, server, tmp_path):
     rows = [toy.record("Snow fell.")] * 9 + [toy.record("[Ada](PER) left [Lund](location).")]
     examples = toy.write_jsonl(tmp_path / "examples.jsonl", rows)
@@ -134,7 +142,7 @@ def test_instructions_and_examples_reach_the_model(annotate, server, tmp_path):
         (["Ada", None], {}, "Text 2 must be a string"),
         ([], {}, "no text"),
         (["Ada"], {"labels": [" "]}, "at least one label"),
-        (["Ada"], {"labels": ["drug " * 20]}, "use --instructions"),
+        (["Ada"], {"labels": ["drug " * 20]}, "NAME: DESCRIPTION"),
         (["Ada"], {"output": "labels.csv"}, r"no \.jsonl file"),
     ],
 )

@@ -27,7 +27,7 @@ _REFUSALS = {
     408: "The body arrived too slowly.",
     413: "The body is over the size limit.",
     415: "The body is not marked as JSON.",
-    422: "The body is malformed or over a limit, or names an unknown label.",
+    422: "The body is malformed or over a limit, names an unknown label, or stalls a task's pattern.",
     429: "The queue is full. Retry-After says how long to wait.",
     503: "The models are loading, or the engine is down. Retry-After says how long to wait.",
 }
@@ -75,7 +75,7 @@ async def extract(body: schemas.ExtractRequest, request: Request, service: TheSe
     """Find the entities in texts."""
     labels = None if body.labels is None else tuple(body.labels)
     mode = body.mode or service.settings.mode
-    options = Options(mode, labels, body.threshold, body.nested, service.settings.budget)
+    options = Options(mode, labels, body.threshold, body.nested, service.settings.budget, tuple(body.find))
     version, results = await _extract_while_wanted(request, service, body.texts, options)
     records = [result.to_dict() for result in results]
     if body.explain:

@@ -24,16 +24,19 @@ class Metrics:
             "gencner_queue_characters", "Characters of text in those requests.", registry=registry
         )
         self.batch_sentences = Histogram(
-            "gencner_batch_sentences", "Sentences in a batch.", ["model"], buckets=_SIZES, registry=registry
+            "gencner_batch_sentences", "Passages in a batch.", ["model"], buckets=_SIZES, registry=registry
         )
-        self.pairs = Counter("gencner_pairs", "(Sentence, label) pairs read.", ["mode"], registry=registry)
+        self.pairs = Counter("gencner_pairs", "(Passage, label) pairs read.", ["mode"], registry=registry)
         self.asked_pairs = Counter(
             "gencner_asked_pairs",
             "Those of them that were sent to the generator.",
             ["mode"],
             registry=registry,
         )
-        self.entities = Counter("gencner_entities", "Entities found.", ["label"], registry=registry)
+        self.entities = Counter("gencner_entities", "Entities found by tasks.", ["label"], registry=registry)
+        self.entities_by_name = Counter(
+            "gencner_entities_by_name", "Entities found for the names in `find`.", registry=registry
+        )
         self.store_version = Gauge(
             "gencner_store_version", "The version of the store that new requests get.", registry=registry
         )

@@ -86,13 +86,13 @@ class Scheduler:
 
     async def _filter_turn(self, *, small: bool) -> bool:
         """Whether there was anything to read."""
-        jobs = _on_one_version(job for job in self._jobs if job.small == small and job.unread)
+        jobs = _like_the_first(job for job in self._jobs if job.small == small and job.unread)
         if batch := take_in_turns(((job, job.unread) for job in jobs), _words_of, self._filter_pace.words):
             await self._attempt(self._screen, batch)
         return bool(batch)
 
     async def _generator_turn(self, *, small: bool) -> None:
-        jobs = _on_one_version(job for job in self._jobs if job.small == small and job.unasked)
+        jobs = _like_the_first(job for job in self._jobs if job.small == small and job.unasked)
         lines = ((job, job.unasked) for job in jobs)
         if batch := take_in_turns(lines, _words_asked, self._generator_pace.words):
             await self._attempt(self._ask, batch)
@@ -159,7 +159,11 @@ def _words_asked(pairs: list[PairScores]) -> int:
     return sum(end - first for pair in pairs for (first, end), _ in pair.excerpts)
 
 
-def _on_one_version(jobs: Iterable[Job]) -> list[Job]:
-    """A batch runs on one version's models: that of the job which has waited longest."""
+def _like_the_first(jobs: Iterable[Job]) -> list[Job]:
+    """Those that can share a batch with the job which has waited longest.
+
+    A batch runs on one version's models, and every name to find is looked for in all of its text.
+    """
     waiting = list(jobs)
-    return [job for job in waiting if job.pipeline is waiting[0].pipeline]
+    kinds = [(job.pipeline, job.options.find) for job in waiting]
+    return [job for job, kind in zip(waiting, kinds, strict=True) if kind == kinds[0]]

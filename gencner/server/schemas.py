@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from gencner.entities import DEFAULT_THRESHOLD, Mode, Source
+from gencner.extraction.options import MAX_NAMES
 from gencner.server.limits import MAX_TEXTS
 
 Status = Literal["starting", "ok", "degraded", "unavailable", "draining"]
@@ -26,7 +27,12 @@ class ExtractRequest(BaseModel, strict=True, extra="forbid"):
 
     texts: Texts
     labels: Texts | None = Field(
-        default=None, min_length=1, description="Only these. Without it, all of the store's."
+        default=None, min_length=1, description="Only these. Without it or `find`, all of the store's."
+    )
+    find: list[str] = Field(
+        default=[],
+        max_length=MAX_NAMES,
+        description="Labels to look for by name, each as `NAME` or as `NAME: DESCRIPTION`.",
     )
     mode: Mode | None = Field(default=None, description="Without it, the server's --mode.")
     threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0, le=1, description="The least score to report.")
@@ -49,7 +55,7 @@ class Entity(BaseModel):
     label: str
     score: float = Field(ge=0, le=1)
     source: Source | None = Field(
-        default=None, description="With `explain`: the model that settled the entity."
+        default=None, description="With `explain`: the model or rule that settled the entity."
     )
 
 

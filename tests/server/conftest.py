@@ -7,6 +7,7 @@ import pytest
 
 from gencner.errors import EngineError
 from gencner.extraction.models import LoadedModels
+from gencner.store.manifest import TrunkRef
 from gencner.store.store import Store
 from support import toy
 from support.scripted import ScriptedEngine
@@ -19,11 +20,11 @@ def _filter(models):
     """Sure of every toy name, and of nothing else."""
 
     def scores(words, label):
+        names = NAMES[label.partition(":")[0]]
         spans = [(first, first + size) for first in range(len(words)) for size in (1, 2)]
-        return {(a, b): 0.9999 for a, b in spans if b <= len(words) and " ".join(words[a:b]) in NAMES[label]}
+        return {(a, b): 0.9999 for a, b in spans if b <= len(words) and " ".join(words[a:b]) in names}
 
-    labels = models.store.manifest.labels
-    return lambda sentences: [{label: scores(words, label) for label in labels} for words in sentences]
+    return lambda windows, labels: [{label: scores(w.forms, label) for label in labels} for w in windows]
 
 
 class ControlledEngine(ScriptedEngine):
@@ -70,6 +71,12 @@ class ControlledEngine(ScriptedEngine):
 @pytest.fixture(autouse=True)
 def _quick_polling(monkeypatch):
     monkeypatch.setattr("gencner.server.watcher.POLL_SECONDS", 0.05)
+
+
+@pytest.fixture
+def with_foundation(monkeypatch):
+    """The store passes for one that can find labels by name. The scripted filter does the finding."""
+    monkeypatch.setattr(TrunkRef, "knows_names", True)
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ def test_responses_follow_the_document(serve, tmp_path):
     server = serve(api_key="sesame")
     document = server.http.get("/openapi.json").json()
     # The document leaves the labels open, since they change while the server runs. Here they are known.
-    labels = document["components"]["schemas"]["ExtractRequest"]["properties"]["labels"]["anyOf"][0]
-    labels["items"]["enum"] = ["person", "location", "organization"]
+    fields = document["components"]["schemas"]["ExtractRequest"]["properties"]
+    fields["labels"]["anyOf"][0]["items"]["enum"] = ["person", "location", "organization"]
+    fields["find"]["maxItems"] = 0  # this store has no foundation
     (tmp_path / "openapi.json").write_text(json.dumps(document))
     command = [sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", "--url", server.url]
     command += ["--header", "Authorization: Bearer sesame", "--checks", "all", "--max-examples", "30"]

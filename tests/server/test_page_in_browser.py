@@ -8,9 +8,12 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from gencner.store.manifest import Rules, Task
 from gencner.store.store import Store
 from gencner.system.disk import write_atomically
 from support.serving import eventually
+
+pytestmark = pytest.mark.browser
 
 OFFLINE = [
     "--disable-background-networking",
@@ -222,3 +225,28 @@ def test_another_store_at_the_same_version_brings_its_own_labels(server, impatie
     other = manifest.model_copy(update={"tasks": manifest.tasks[:1]})
     write_atomically(store_copy / "manifest.json", other.to_bytes())
     expect(impatient.locator(".chip")).to_have_text(["person"])
+
+
+def test_names_are_found_beside_the_ticked_labels(with_foundation, server, visit):
+    page = visit(server)
+    page.get_by_label("Find by name").fill(" drug ,")
+    extract(page, "Ada took aspirin.")
+    expect(page.locator("mark")).to_have_text(["Ada", "aspirin"])
+    for label in ("person", "location", "organization"):
+        page.get_by_label(label).uncheck()
+    expect(page.locator("mark")).to_have_text(["aspirin"])
+    page.get_by_label("Find by name").fill("")
+    extract(page, "Ada took aspirin.")
+    expect(page.get_by_role("alert")).to_contain_text("at least one label")
+
+
+def test_a_task_with_no_f1_says_so(serve, visit, store_copy):
+    store = Store.open(store_copy)
+    tickets = Task(name="tickets", labels=("ticket",), rules=Rules(patterns={"ticket": (r"INC-\d+",)}))
+    store.commit(store.manifest.model_copy(update={"tasks": (*store.manifest.tasks, tickets)}))
+    page = visit(serve())
+    expect(page.locator("#tasks tbody tr").last.locator("td")).to_have_text(
+        ["tickets", "ticket", "not measured"]
+    )
+    extract(page, "See INC-42.")
+    expect(page.locator("#entities .source")).to_have_text(["pattern"])

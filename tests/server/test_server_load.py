@@ -10,13 +10,14 @@ from functools import lru_cache
 import pytest
 
 from gencner.errors import EngineError
-from gencner.server import batching, service
+from gencner.extraction.pipeline import Pipeline
+from gencner.server import batching
 from gencner.server.batching import Pace
 from gencner.server.limits import QUEUED_BODIES, SMALL_REQUEST_CHARS, Limits
 from gencner.store.store import Store
 from support.serving import eventually, serving
 
-HUGE = " ".join(f"Ticket {number} from Oslo." for number in range(200))
+HUGE = "\n\n".join(f"Ticket {number} from Oslo." for number in range(200))
 LARGE = HUGE.ljust(SMALL_REQUEST_CHARS + 1)
 
 
@@ -101,15 +102,15 @@ def test_a_request_that_fails_spares_those_in_its_batch(server, engine, backgrou
 
 
 def test_abandoned_requests_are_not_split_and_small_ones_pass_them(server, monkeypatch):
-    split_windows, begun, free = service.split_windows, [], threading.Event()
+    split, begun, free = Pipeline.split, [], threading.Event()
 
-    def held_if_large(text):
+    def held_if_large(pipeline, text, options):
         if text == LARGE:
             begun.append(text)
             assert free.wait(60)
-        return split_windows(text)
+        return split(pipeline, text, options)
 
-    monkeypatch.setattr(service, "split_windows", held_if_large)
+    monkeypatch.setattr(Pipeline, "split", held_if_large)
     connections = [send_and_stay(server, LARGE, LARGE) for _ in range(5)]
     eventually(lambda: begun and server.metric("gencner_queue_requests") == 5)
     for connection in connections:

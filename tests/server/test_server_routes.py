@@ -70,7 +70,8 @@ def test_a_fast_server_loads_no_generator_and_says_so(serve, engine):
 
 
 def test_tasks_are_those_of_the_command(server, store_copy):
-    assert server.http.get("/v1/tasks").json() == Store.open(store_copy).manifest.summary()
+    printed = json.dumps(Store.open(store_copy).manifest.summary())
+    assert server.http.get("/v1/tasks").json() == json.loads(printed)
 
 
 def test_hugging_faces_client_works(serve):

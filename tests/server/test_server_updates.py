@@ -9,8 +9,8 @@ import pytest
 
 from gencner import Extractor
 from gencner.errors import EngineError
+from gencner.extraction.pipeline import Pipeline
 from gencner.generator.adapters import CONFIG, WEIGHTS
-from gencner.server import service
 from gencner.store.store import MANIFEST, Store
 from support.serving import adapter_names, eventually, replace_adapter, serving
 
@@ -62,10 +62,15 @@ def test_no_request_fails_or_mixes_versions(server, store_copy, background):
 def test_a_long_request_keeps_its_version_through_two_switches(
     server, store_copy, engine, background, monkeypatch
 ):
-    split, begun, go_on = service.split_windows, threading.Event(), threading.Event()
-    monkeypatch.setattr(
-        service, "split_windows", lambda text: begun.set() or (go_on.wait(60) and split(text))
-    )
+    split, begun, go_on = Pipeline.split, threading.Event(), threading.Event()
+
+    def held_split(pipeline, text, options):
+        if text == FLIGHT:  # a new version splits a text of its own
+            begun.set()
+            assert go_on.wait(60)
+        return split(pipeline, text, options)
+
+    monkeypatch.setattr(Pipeline, "split", held_split)
     first = Store.open(store_copy)
     long = background(server.extract, FLIGHT)
     assert begun.wait(60)

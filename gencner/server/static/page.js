@@ -19,8 +19,12 @@ let pending = null;
 function requestBody() {
   const boxes = [...byId("labels").querySelectorAll("input")];
   const labels = boxes.filter((box) => box.checked).map((box) => box.value);
+  const find = byId("find").value.split(",").map((name) => name.trim()).filter(Boolean);
+  // Without `labels` the server runs all of the store's, or none of them beside names to find.
+  const isImplied = labels.length === (find.length ? 0 : boxes.length);
   return {
-    ...(labels.length < boxes.length && { labels }),
+    ...(!isImplied && { labels }),
+    ...(find.length > 0 && { find }),
     mode: form.elements.mode.value,
     threshold: byId("threshold").valueAsNumber,
     nested: byId("nested").checked,
@@ -61,7 +65,7 @@ async function extract() {
   const started = performance.now();
   byId("result").ariaBusy = "true";
   try {
-    if (body.labels?.length === 0) throw new Error("Choose at least one label.");
+    if (body.labels?.length === 0) throw new Error("Choose at least one label, or type a name to find.");
     const { version, results } = await postTexts(body, signal);
     const count = results[0].entities.length;
     const took = Math.round(performance.now() - started);
@@ -111,7 +115,9 @@ function entityRow({ text, label, start, end, score, source }) {
 }
 
 function taskRow({ name, labels, f1 }) {
-  const scores = ["fast", "cascade", "generate"].map((mode) => element("td", "number", f1[mode]?.toFixed(1) ?? "–"));
+  const scores = Object.keys(f1).length
+    ? ["fast", "cascade", "generate"].map((mode) => element("td", "number", f1[mode]?.toFixed(1) ?? "–"))
+    : [Object.assign(element("td", "note", "not measured"), { colSpan: 3 })];
   return element("tr", "", element("td", "name", name), element("td", "wide", ...labels.map(badge)), ...scores);
 }
 

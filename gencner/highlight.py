@@ -6,13 +6,9 @@ from html import escape
 from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-import regex
+from gencner.system.terminal import inert
 
 _HUES = (190, 130, 45, 300, 230, 5, 80, 265, 25, 160)
-
-# Control codes, the marks that reorder what follows them, and halves of an emoji.
-_ACTIVE = regex.compile(r"[[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]--[\t\n]]", regex.VERSION1)
-_LINE_END = regex.compile(r"\r\n?")
 
 
 class Found(Protocol):
@@ -38,11 +34,6 @@ class Stretch(NamedTuple, Generic[E]):
     inside: list[E]
     opening: list[E]
     closing: list[E]
-
-
-def inert(text: str) -> str:
-    """A user's text with whatever a terminal would obey spelled out, as in `\\x1b`."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], _LINE_END.sub("\n", text))
 
 
 def as_html(text: str) -> str:

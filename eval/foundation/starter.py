@@ -19,11 +19,11 @@ from gencner.learning.drafts import trained_adapter, trained_task
 from gencner.learning.gates import Gates
 from gencner.learning.models import settle_models
 from gencner.learning.presets import preset_named
-from gencner.learning.progress import Progress
 from gencner.learning.task_data import TaskData
 from gencner.learning.work_dir import WorkDir
 from gencner.store.manifest import NAME_LAYERS, TRUNK_WEIGHTS, TrunkRef
 from gencner.store.store import Store
+from gencner.system.progress import Progress
 
 LABELS = ("person", "location", "organization")
 # How many documents of each corpus the experts learn from. Each labels all three types.

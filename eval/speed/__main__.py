@@ -17,7 +17,7 @@ from eval.speed.peers import throughput
 from eval.speed.report import Section
 from eval.speed.scaling import scaling
 from eval.speed.setting import Setting
-from eval.speed.tasks import tasks
+from eval.speed.tasks import quick_tasks, tasks
 from gencner import GencnerError
 from gencner.evaluation.spec import Product
 from gencner.generator.engines import check_engine_name
@@ -32,6 +32,7 @@ SECTIONS: dict[str, Callable[[Setting], Section]] = {
     "budget": budget,
     "latency": latency,
     "tasks": tasks,
+    "quick": quick_tasks,
     "adapters": adapters,
 }
 
@@ -49,7 +50,7 @@ def main(
     encoder: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     bert: str = "dslim/bert-base-NER",
     train_sentences: Annotated[int, typer.Option(min=1, help="For the CoNLL store.")] = 3200,
-    task_sentences: Annotated[int, typer.Option(min=1, help="For each task of the eight.")] = 500,
+    task_sentences: Annotated[int, typer.Option(min=1, help="For each fewnerd-16k task.")] = 500,
     sentences: Annotated[int, typer.Option(min=1, help="For throughput.")] = 1000,
     generated: Annotated[int, typer.Option(min=1, help="Sentences where `generate` is timed.")] = 200,
     alone: Annotated[int, typer.Option(min=1, help="Sentences for latency.")] = 200,

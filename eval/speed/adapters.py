@@ -1,20 +1,15 @@
 """What the LoRAs themselves cost, apart from the longer prompts and answers that more tasks bring."""
 
-import json
 from collections.abc import Sequence
 from itertools import cycle
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from safetensors.torch import save_file
 
 from eval.speed.report import Section
 from eval.speed.setting import Setting
 from eval.speed.tasks import TASK_COUNTS
 from eval.speed.timing import Tagger, one_at_a_time, race
 from gencner.corpus.documents import Mention
+from gencner.evaluation.methods.empty_adapter import load_empty_adapter
 from gencner.extraction.models import LoadedModels
-from gencner.generator.adapters import CONFIG, WEIGHTS
 from gencner.generator.decoding import Generator
 from gencner.generator.engines.interface import Adapter, Request
 from gencner.text.words import split_words
@@ -25,9 +20,7 @@ SENTENCES_AT_ONCE = 64
 def adapters(setting: Setting) -> Section:
     models = LoadedModels(setting.store("fewnerd"), "local")
     generator, learned = models.generator, list(models.adapters.values())
-    with TemporaryDirectory() as folder:
-        generator.engine.load([empty := _empty_adapter(Path(folder))])
-    readers = {"0": _reader(generator, [empty])}
+    readers = {"0": _reader(generator, [load_empty_adapter(generator.engine)])}
     readers |= {str(count): _reader(generator, learned[:count]) for count in TASK_COUNTS}
     documents = setting.sample("fewnerd-16k", "test", setting.generated)
     timed = race(readers, documents, (), setting.repeats)
@@ -40,13 +33,6 @@ def adapters(setting: Setting) -> Section:
         ["adapters", "sentences a second", "milliseconds, alone"],
         [[count, f"{timed[count].rate:.1f}", f"{1000 * alone[count].seconds:.1f}"] for count in readers],
     )
-
-
-def _empty_adapter(folder: Path) -> Adapter:
-    """It updates no layer, which leaves the base model."""
-    (folder / CONFIG).write_text(json.dumps({"lora_alpha": 1}))
-    save_file({}, folder / WEIGHTS)
-    return Adapter("none", folder, rank=1)
 
 
 def _reader(generator: Generator, among: Sequence[Adapter]) -> Tagger:

@@ -25,7 +25,7 @@ from gencner.spanfilter.int8 import open_session
 from gencner.spanfilter.trunk import WordEncoder
 from gencner.store.pretrained import locate
 from gencner.system import hardware
-from gencner.text.windows import split_windows
+from gencner.text.passages import split_passages
 
 SIDE = 768
 GPU_SIDE = 8192  # smaller products would leave most of a GPU idle
@@ -52,9 +52,13 @@ def floor(setting: Setting) -> Section:
     store = setting.store(setting.any_store)
     documents = setting.sample("conll2003", "test", setting.generated)
     assert store.manifest.models
-    encoder = WordEncoder(locate(store.manifest.models.encoder, store.root))
+    trunks = {task.filter.trunk.key: task.filter.trunk for task in store.manifest.tasks if task.filter}
+    encoders = [WordEncoder(locate(trunk.encoder, store.root)) for trunk in trunks.values()]
     base_model = skeleton(locate(store.manifest.models.base_model, store.root))
-    pieces = sum(encoder.encode([w.forms]).ids.size for d in documents for w in split_windows(d.text))
+    passages = [passage.marked_forms for document in documents for passage in split_passages(document.text)]
+    encoding = sum(
+        each.encode([words]).ids.size * _operations(each) for each in encoders for words in passages
+    )
     filter_rate = _torch_rate(torch.float32) if hardware.has_gpu() else _int8_rate()
     generator_rate = _torch_rate(hardware.generator_dtype())
     engine, rows = setting.pipeline(store).models.generator.engine, []
@@ -62,7 +66,7 @@ def floor(setting: Setting) -> Section:
         counter = NodeCounter(engine)
         tagger = tagger_of(Pipeline(LoadedModels(store, counter)), Options(mode))
         (timing,) = race({mode: tagger}, documents, (), repeats=1).values()
-        filtering = 0 if mode == "generate" else pieces * _operations(encoder) / filter_rate
+        filtering = 0 if mode == "generate" else encoding / filter_rate
         layers = sum(map(len, counter.trees.values())) * _operations(base_model.base_model)
         output = len(counter.predictions) * _operations(base_model.get_output_embeddings())
         generating = (layers + output) / generator_rate

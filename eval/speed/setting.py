@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,13 +22,14 @@ from gencner.evaluation.workspace import Workspace
 from gencner.extraction.models import LoadedModels
 from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.interface import Engine
-from gencner.learning.progress import Progress
 from gencner.learning.task_data import TaskData
 from gencner.store.manifest import Task
 from gencner.store.store import Store
+from gencner.system.progress import Progress
 
 FEWNERD_TYPES = ("person", "location", "organization", "other", "product", "building", "art", "event")
 DEV_SENTENCES = 500
+QUICK_TASKS = 30
 
 _BRIEFLY = {"filter_epochs": 3, "generator_epochs": 1, "dev_sentences": 300}
 _LABEL_MAPS = {
@@ -84,24 +86,25 @@ class Setting:
         if self._runtimes:
             self._runtimes.pop().release()
 
-    def conll_lesson(self) -> TaskData:
-        (lesson,) = self._lessons("conll2003", {"conll": "*"}, self.train_sentences)
-        return lesson
+    def conll_data(self) -> TaskData:
+        return self._tasks("conll2003", {"conll": "*"}, self.train_sentences)[0]
 
     def store(self, name: str) -> Store:
         match name:
             case "conll":
-                return self._learned(self.models, [self.conll_lesson()], None)
+                return self._learned(self.models, [self.conll_data()], None)
             case "fewnerd":
                 return self._one_task_for_each_type()
+            case "quick":
+                return self._quick_tasks()
         return Store.open()
 
     def baseline(self) -> Callable[[Engine], System]:
-        """AutoReg-Struct, learned from the CoNLL store's lesson and ready to be put on an engine."""
+        """AutoReg-Struct, learned from the CoNLL store's data and ready to be put on an engine."""
         tuned = TunedLlm(kind="autoreg-struct", preset=self.models.preset, base_model=self.models.base_model)
-        method, lessons = TunedMethod(tuned, self.bench), [self.conll_lesson()]
-        learned = Steps(method, lessons, self.bench.workspace).learned()
-        return lambda engine: method.load_on(engine, lessons, learned)
+        method, tasks = TunedMethod(tuned, self.bench), [self.conll_data()]
+        learned = Steps(method, tasks, self.bench.workspace).learned()
+        return lambda engine: method.load_on(engine, tasks, learned)
 
     @property
     def any_store(self) -> str:
@@ -111,26 +114,47 @@ class Setting:
     def _one_task_for_each_type(self) -> Store:
         """On the default models the starter supplies its three."""
         starter = Store.open() if self.has_default_models else None
-        tasks = {kind: kind for kind in FEWNERD_TYPES if not (starter and kind in starter.manifest.labels)}
-        lessons = self._lessons("fewnerd-16k", tasks, self.task_sentences)
-        return self._learned(self.models.model_copy(update=_BRIEFLY), lessons, starter)
+        labels = {kind: kind for kind in FEWNERD_TYPES if not (starter and kind in starter.manifest.labels)}
+        tasks = self._tasks("fewnerd-16k", labels, self.task_sentences)
+        return self._learned(self.models.model_copy(update=_BRIEFLY), tasks, starter)
 
-    def _lessons(self, corpus: str, tasks: Mapping[str, str], sentences: int) -> list[TaskData]:
-        """`tasks` gives each one's labels. They are drawn by `gencner eval`, so its models serve here too."""
+    def _quick_tasks(self) -> Store:
+        """One for each of the commonest fine types. They are learned in one folder, with no copy a step."""
+        documents = read_labelled(self.data / "fewnerd-16k" / "train.txt").documents
+        commonest = Counter(m.label for d in documents for m in d.mentions).most_common(QUICK_TASKS)
+        labels = {f"type-{rank}": label for rank, (label, _) in enumerate(commonest, start=1)}
+        tasks = self._tasks("fewnerd-16k", labels, self.task_sentences, mapped=False)
+        bench = self.bench
+        method = ProductMethod(self.models.model_copy(update={"quick": True, "same_domain": True}), bench)
+
+        def build(folder: Path) -> Training:
+            learned = len(Store.open_or_create(folder / "store").manifest.tasks)
+            for data in tasks[learned:]:
+                method.learn([data], None, folder)
+            return Training()
+
+        bench.workspace.ensure(name := f"quick-{digest(method.settings(), tasks)}", build)
+        return Store.open(bench.workspace.root / name / "store")
+
+    def _tasks(
+        self, corpus: str, labels: Mapping[str, str], sentences: int, *, mapped: bool = True
+    ) -> list[TaskData]:
+        """`labels` has each task's. The data is drawn by `gencner eval`, so its models serve here too."""
         files = {split: f"{corpus}/{split}.txt" for split in ("train", "dev", "test")}
-        own = {name: OwnTask(**files, map=_LABEL_MAPS[corpus], labels=(tasks[name],)) for name in tasks}
+        label_map = _LABEL_MAPS[corpus] if mapped else None
+        own = {name: OwnTask(**files, map=label_map, labels=(labels[name],)) for name in labels}
         protocol = SequenceProtocol(kind="sequence", tasks=own)
         sample = Sample(train=sentences, dev=DEV_SENTENCES)
         (curriculum,) = curricula(protocol, sample, DataFolder(self.data, checksums={}))
-        return curriculum.lessons(seed=0)
+        return curriculum.tasks(seed=0)
 
-    def _learned(self, product: Product, lessons: Sequence[TaskData], start: Store | None) -> Store:
+    def _learned(self, product: Product, tasks: Sequence[TaskData], start: Store | None) -> Store:
         bench, origin = self.bench, None
         if start:
             origin = f"store-{digest(start.manifest)}"
             bench.workspace.ensure(origin, partial(_copy, start))
         return Store.open(
-            Steps(ProductMethod(product, bench), lessons, bench.workspace, origin).learned() / "store"
+            Steps(ProductMethod(product, bench), tasks, bench.workspace, origin).learned() / "store"
         )
 
 

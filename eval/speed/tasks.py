@@ -50,3 +50,19 @@ def tasks(setting: Setting) -> Section:
             ),
         ],
     )
+
+
+def quick_tasks(setting: Setting) -> Section:
+    store, documents = setting.store("quick"), setting.sample("fewnerd-16k", "test", setting.sentences)
+    taggers = {
+        str(count): tagger_of(setting.pipeline(first_tasks(store, count)), Options("fast"))
+        for count in (1, len(store.manifest.tasks))
+    }
+    timed = race(taggers, documents, (), max(FAST_REPEATS, setting.repeats))
+    return Section(
+        "Many tasks on one trunk",
+        f"`fast` on {len(documents):,} fewnerd-16k test sentences. Each task has one of the corpus's "
+        "commonest fine types, and is learned with `--quick --same-domain`.",
+        ["tasks", "sentences a second", "time, over one task's"],
+        [[count, f"{t.rate:.1f}", f"{t.seconds / timed['1'].seconds:.2f}"] for count, t in timed.items()],
+    )

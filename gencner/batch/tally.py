@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from gencner.batch.records import Record
-from gencner.highlight import inert
+from gencner.system.terminal import inert
 
 LISTED_ERRORS = 10
 

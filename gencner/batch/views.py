@@ -9,7 +9,8 @@ from rich.text import Text
 
 from gencner.batch.records import Record
 from gencner.entities import Entity
-from gencner.highlight import as_html, hues_by_label, inert, marked, stretches
+from gencner.highlight import as_html, hues_by_label, marked, stretches
+from gencner.system.terminal import inert
 
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
 

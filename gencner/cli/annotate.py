@@ -49,8 +49,8 @@ def annotate(
 ) -> None:
     """Have an LLM label texts, in a file that learn reads. The same command resumes a job that stopped."""
     from gencner.batch.inputs import Inputs
-    from gencner.highlight import inert
     from gencner.llm import annotate as llm
+    from gencner.system.terminal import inert
 
     inputs = Inputs(
         files, format=input_format, encoding=encoding, text_column=text_column, id_column=id_column

@@ -105,8 +105,8 @@ def _prices(price: str) -> tuple[float, float]:
 def _print(comparison: "Comparison") -> None:
     from rich.table import Column, Table
 
-    from gencner.highlight import inert
     from gencner.llm.comparison import HEADINGS
+    from gencner.system.terminal import inert
 
     figures = [Column(name, justify="right") for name in HEADINGS[1:]]
     table = Table(Column(HEADINGS[0], overflow="fold"), *figures, box=None, pad_edge=False)

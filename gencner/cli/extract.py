@@ -81,7 +81,6 @@ def extract(
     from gencner.batch.inputs import STDIN, Inputs
     from gencner.batch.worker import Worker
     from gencner.extraction.options import Options
-    from gencner.highlight import inert
     from gencner.store.store import Store
 
     if not files and text is None:
@@ -114,7 +113,7 @@ def extract(
     worker = Worker(store, wanted, engine, precision)
     inputs = Inputs(files or (), text, input_format, encoding, text_column, id_column, keep_columns).expanded(
         is_output=destination.covers if destination else _is_standard_output,
-        note=lambda message: err.print(inert(message)),
+        note=err.print,
     )
     if destination:
         execute: job.Executor = job.in_this_process if ray is None else Cluster(ray, workers)

@@ -38,13 +38,12 @@ def score(
     scheme: options.Scheme = None,
 ) -> None:
     """Measure F1 on a labelled file. It counts exact offsets, for the labels that the store has too."""
-    from rich.progress import track
-
     from gencner import Extractor
     from gencner.corpus import metrics
     from gencner.corpus.reading import read_labelled
     from gencner.extraction.options import Options, Selection
     from gencner.store.store import Store
+    from gencner.system.progress import Pace, showing
 
     corpus = read_labelled(gold, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
     corpus.raise_errors()
@@ -64,9 +63,11 @@ def score(
     stream = extractor.pipe(
         (d.text for d in documents), labels=selected, find=names, threshold=threshold, nested=nested
     )
-    results = list(
-        track(stream, "Scoring", len(documents), console=err, transient=True, disable=not err.is_terminal)
-    )
+    results = []
+    with showing(Pace("documents"), err, total=len(documents)) as on_step:
+        for result in stream:
+            results.append(result)
+            on_step(len(results), len(documents), None)
     predicted = [metrics.mentions_of(result) for result in results]
     scores = metrics.score((document.mentions for document in documents), predicted, scored)
     hits = Counter(mention.label for mentions in predicted for mention in mentions)

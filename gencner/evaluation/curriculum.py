@@ -25,17 +25,17 @@ class Curriculum:
     steps: Sequence[Step]
     test: Sequence[Document]
 
-    def lessons(self, seed: int, *, cumulative: bool = False) -> list[TaskData]:
-        """A lesson labels its own task alone. A `cumulative` one holds all sentences and labels so far."""
-        lessons = []
+    def tasks(self, seed: int, *, cumulative: bool = False) -> list[TaskData]:
+        """Each holds its own labels alone. A `cumulative` one holds all sentences and labels so far."""
+        tasks = []
         for number, step in enumerate(self.steps, start=1):
             seen = self.steps[:number] if cumulative else [step]
             labels = tuple(label for earlier in seen for label in earlier.labels)
             train, dev = _union([s.train for s in seen]), _union([s.dev for s in seen])
-            lessons.append(
+            tasks.append(
                 TaskData(step.task, labels, keep_labels(train, labels), keep_labels(dev, labels), seed)
             )
-        return lessons
+        return tasks
 
 
 def _union(parts: Sequence[Sequence[Document]]) -> list[Document]:

@@ -32,8 +32,8 @@ from gencner.evaluation.spec import Spec
 from gencner.evaluation.steps import Steps
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.fitting import is_nested
-from gencner.learning.progress import Progress
 from gencner.learning.task_data import TaskData
+from gencner.system.progress import Progress
 
 LATENCY_DOCUMENTS = 20
 OUT_OF_MEMORY = "Out of memory. Give the method a smaller model or `batch_size`."
@@ -107,18 +107,18 @@ class _Run:
         for number in range(len(result.steps) + 1, len(keys) + 1):
             self.bench.progress.note(f"{self.title}: step {number} of {len(keys)}")
             model = steps.learned(number)
-            result.steps.append(self._test(result, steps.lessons[:number], model, keys[number - 1]))
+            result.steps.append(self._test(result, steps.tasks[:number], model, keys[number - 1]))
             self.output.write(result)
 
     def assist(self) -> None:
         self.bench.progress.note(f"{self.title}: another process has this run; training ahead for it.")
         steps = self._steps()
-        self.method.train_ahead(steps.lessons)
+        self.method.train_ahead(steps.tasks)
         steps.learned()
 
     def _steps(self) -> Steps:
-        lessons = self.curriculum.lessons(self.seed, cumulative=self.method.is_cumulative)
-        return Steps(self.method, lessons, self.bench.workspace)
+        tasks = self.curriculum.tasks(self.seed, cumulative=self.method.is_cumulative)
+        return Steps(self.method, tasks, self.bench.workspace)
 
     def _resumed(self, keys: Sequence[str], models: Sequence[str]) -> RunResult:
         stored = self.output.read(self.spec, self.name, self.curriculum.order, self.seed)
@@ -150,10 +150,10 @@ class _Run:
         workspace = self.bench.workspace
         return workspace.has(model) and workspace.training(model) == step.training
 
-    def _test(self, result: RunResult, lessons: Sequence[TaskData], model: Path, key: str) -> StepResult:
-        number = len(lessons)
+    def _test(self, result: RunResult, tasks: Sequence[TaskData], model: Path, key: str) -> StepResult:
+        number = len(tasks)
         steps = self.curriculum.steps[:number]
-        system = self.method.load(lessons, model)
+        system = self.method.load(tasks, model)
         outcomes = {
             mode: self._outcome(extract, number, self.output.predictions_file(result, mode, number))
             for mode, extract in system.modes.items()
@@ -165,7 +165,7 @@ class _Run:
             key=key,
             task=steps[-1].task,
             labels=steps[-1].labels,
-            train_documents=len(lessons[-1].train),
+            train_documents=len(tasks[-1].train),
             training=self.bench.workspace.training(model.name),
             outcomes=outcomes,
             fast_expert=fast_expert.probe(system.network, self.curriculum, number) if system.network else {},

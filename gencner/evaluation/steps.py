@@ -13,10 +13,10 @@ from gencner.learning.task_data import TaskData
 
 @dataclass(frozen=True)
 class Steps:
-    """`start` names a model in the workspace that the first lesson builds on."""
+    """`start` names a model in the workspace that the first task builds on."""
 
     method: Method
-    lessons: Sequence[TaskData]
+    tasks: Sequence[TaskData]
     workspace: Workspace
     start: str | None = None
 
@@ -24,17 +24,17 @@ class Steps:
     def names(self) -> list[str]:
         """Each name covers the steps before it, so runs that begin alike share those steps' models."""
         names = [self.start] if self.start else []
-        for lesson in self.lessons:
-            names.append(f"model-{digest(names, self.method.identity(is_first=not names), lesson)}")
-        return names[-len(self.lessons) :]
+        for data in self.tasks:
+            names.append(f"model-{digest(names, self.method.identity(is_first=not names), data)}")
+        return names[-len(self.tasks) :]
 
     def learned(self, count: int | None = None) -> Path:
         """The model after `count` steps, or after all. What the workspace lacks is learned first."""
         previous = self.workspace.root / self.start if self.start else None
         for at, name in enumerate(self.names[:count]):
             if not self.workspace.has(name):
-                self.method.prepare(self.lessons[at:])
-                self.workspace.ensure(name, partial(self.method.learn, self.lessons[: at + 1], previous))
+                self.method.prepare(self.tasks[at:])
+                self.workspace.ensure(name, partial(self.method.learn, self.tasks[: at + 1], previous))
             previous = self.workspace.root / name
         assert previous
         return previous

@@ -82,6 +82,7 @@ def model_inputs(trees: Sequence[Tree], model: Any) -> dict[str, Tensor]:
 def add_lora(model: Any, settings: GeneratorSettings, seed: int) -> PeftModel:
     torch.manual_seed(seed)
     if model.num_parameters() >= _CHECKPOINTING_FROM_PARAMETERS:
+        # Its new name, activation_checkpointing_enable, is missing from transformers 5.16.
         model.gradient_checkpointing_enable({"use_reentrant": False})
     config = LoraConfig(
         task_type="CAUSAL_LM",

@@ -7,7 +7,6 @@ from gencner.errors import GateError
 from gencner.extraction.options import labels_of_names
 from gencner.learning.add_task import add_task
 from gencner.learning.gates import Gates
-from gencner.learning.progress import Progress
 from gencner.learning.report import Report
 from gencner.learning.rule_sources import ByLabel, write_terms
 from gencner.learning.task_data import TaskData
@@ -15,6 +14,7 @@ from gencner.learning.work_dir import WorkDir
 from gencner.store.manifest import Models, Rules, Task
 from gencner.store.store import Store
 from gencner.system.disk import writing_to
+from gencner.system.progress import Progress
 
 SAMPLE_DOCUMENTS = 500
 

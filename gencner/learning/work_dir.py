@@ -10,10 +10,10 @@ from pathlib import Path
 from filelock import Timeout
 
 from gencner.errors import StoreError
-from gencner.learning.progress import Progress
 from gencner.store.manifest import Folder
 from gencner.store.store import describe, work_lock
 from gencner.system.disk import writing_to
+from gencner.system.progress import Progress
 from gencner.training import Run
 
 

@@ -5,8 +5,6 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gencner.entities import Precision
-
 if TYPE_CHECKING:
     import torch
 
@@ -36,7 +34,7 @@ def device() -> "torch.device":
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def generator_dtype(precision: Precision = "auto") -> "torch.dtype":
+def generator_dtype(precision: str = "auto") -> "torch.dtype":
     """Most CPUs multiply bfloat16 a hundred times slower than float32, whatever the checkpoint holds."""
     import torch
 

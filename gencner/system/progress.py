@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from math import inf
 
 from rich import progress
 from rich.console import Console
+
+from gencner.system.terminal import PlainConsole
 
 LOG_SECONDS = 20.0
 
@@ -64,3 +66,24 @@ def showing(
                 logged_at = now
 
         yield on_step
+
+
+class Progress:
+    """The notes and stages of a run, on standard error."""
+
+    def __init__(self, *, shown: bool) -> None:
+        self._console = PlainConsole(stderr=True, quiet=not shown, soft_wrap=True)
+
+    def note(self, message: str) -> None:
+        self._console.print(message)
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        was_quiet, self._console.quiet = self._console.quiet, True
+        try:
+            yield
+        finally:
+            self._console.quiet = was_quiet
+
+    def stage(self, name: str) -> AbstractContextManager[OnStep]:
+        return showing(Pace(), self._console, name=name)

@@ -21,6 +21,8 @@ from gencner.cli import app
 from gencner.errors import EngineError, InputError
 from support import toy
 
+pytestmark = pytest.mark.ray
+
 DOCUMENTS = 5000
 PATIENCE_SECONDS = 600
 

@@ -15,7 +15,7 @@ from gencner.batch.writers import write
 from gencner.corpus.reading import read_labelled
 from gencner.entities import Entity
 from gencner.extraction.overlaps import flatten, in_reading_order
-from gencner.highlight import inert
+from gencner.system.terminal import inert
 from gencner.text.windows import split_windows
 from gencner.text.words import split_words
 

@@ -10,6 +10,8 @@ from gencner.cli.score import score
 from gencner.learning.presets import PRESETS
 from support import tiny, toy
 
+OPEN_GATES = ("--min-f1", 0, "--max-taken", 100)
+
 
 @pytest.fixture
 def gencner(capsys, monkeypatch):
@@ -32,11 +34,26 @@ def test_a_stores_life(gencner, tiny_store, toy_file, tmp_path):
         return [task["name"] for task in json.loads(gencner("tasks", "--json", *store))["tasks"]]
 
     gencner("init", tmp_path / "mine", "--adapters", tiny_store)
-    with mock.patch.dict(PRESETS, cpu=tiny.preset(5, 5)):
+    with (
+        mock.patch.dict(PRESETS, cpu=tiny.preset(5, 5)),
+        mock.patch(
+            "gencner.learning.background._shipped",
+            return_value=[row["text"] for row in toy.records(40, seed=1)],
+        ),
+    ):
         report = gencner(
-            "learn", "pills", "--train", toy_file, "--map", "dr*=[pill]", "--labels", "[pill]", *store
+            "learn",
+            "pills",
+            "--train",
+            toy_file,
+            "--map",
+            "dr*=[pill]",
+            "--labels",
+            "[pill]",
+            *OPEN_GATES,
+            *store,
         )
-    assert all(part in report for part in ("cascade", "filter recall", "people: ", "as version 3"))
+    assert all(part in report for part in ("cascade", "filter recall", "person: ", "as version 3"))
     assert "[pill]" in gencner("tasks", *store)
     gencner("forget", "people", *store)
     assert tasks() == ["places", "pills"]
@@ -58,7 +75,7 @@ def test_a_rehearsal_file_is_read_whole_before_training(gencner, store_copy, toy
 
 def test_same_domain_excludes_a_rehearsal_file(gencner, store_copy, toy_file):
     command = ("learn", "drugs", "--train", toy_file, "--rehearse", toy_file, "--same-domain")
-    assert "--same-domain rehearses nothing" in gencner(*command, "--adapters", store_copy, status=1)
+    assert "--rehearse would go unused" in gencner(*command, "--adapters", store_copy, status=1)
 
 
 def test_score_counts_the_labels_that_store_and_file_share(gencner, tiny_store, tmp_path):

@@ -11,9 +11,10 @@ from typer.testing import CliRunner
 from gencner.cli.check import check as check_command
 from gencner.corpus.check import MIN_MENTIONS, check, require_sound
 from gencner.corpus.documents import Document, Mention
-from gencner.corpus.examples import to_examples
+from gencner.corpus.examples import examples_of
 from gencner.corpus.reading import Corpus
 from gencner.errors import InputError
+from gencner.text.passages import split_passages
 from gencner.text.words import split_words
 
 
@@ -36,7 +37,7 @@ def test_a_sound_file_has_no_warnings(read):
     ("extra", "warning"),
     [
         (record("Annie left.", ("Ann", "PER")), "ends inside a word. Training widens it to 0 to 5, 'Annie'"),
-        (record("Ask Ann. Lee left.", ("Ann. Lee", "PER")), "a sentence or a window ends after 'Ann.'"),
+        (record("Ask Ann\n\nLee now.", ("Ann\n\nLee", "PER")), "a passage or a window ends after 'Ann'"),
         (record("Ann left at 0."), "has other mentions at line 1"),
         (record("Oslo won.", ("Oslo", "LOC")), "too few mentions to learn 'LOC' (1)"),
         (record("Bo left.", ("Bo", "Per")), "--map 'Per=PER'"),
@@ -82,7 +83,7 @@ def test_a_mention_is_reported_as_cut_exactly_when_training_would_lose_it(pieces
     first, last = sorted(data.draw(st.tuples(*[st.sampled_from(split_words(text))] * 2)))
     documents = [Document(text, (Mention(first.start, last.end, "x"),), line=1)]
     (checked,) = check(Corpus("data", documents))
-    is_learned = any(example.spans for example in to_examples(documents))
+    is_learned = any(example.spans for example in examples_of(documents[0], split_passages(text)))
     assert any(problem.kind == "cut mention" for problem in checked.problems) != is_learned
 
 

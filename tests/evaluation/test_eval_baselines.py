@@ -18,9 +18,9 @@ from gencner.evaluation.methods.bio import IGNORED, gold_tags, viterbi
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagging import extendner_loss
 from gencner.evaluation.spec import PromptedLlm
-from gencner.learning.progress import Progress
 from gencner.learning.task_data import TaskData
 from gencner.store.pretrained import Pretrained
+from gencner.system.progress import Progress
 
 WORDS = ("Lund", "met", "Ada", "(", "of", "Port", "Lund", ")", "and", "Ada")
 SPANS = (LabelledSpan(2, 3, "person"), LabelledSpan(5, 7, "place"), LabelledSpan(9, 10, "person"))

@@ -51,17 +51,17 @@ def test_allocation_matches_spankls_published_ontonotes_dev_file():
 
 def test_split_gives_each_task_its_own_part_with_its_own_labels_in_any_order(build):
     forth, back = build(SPANKL)
-    people, places = forth.lessons(seed=0)
+    people, places = forth.tasks(seed=0)
     assert sorted(lines_of(people.train) + lines_of(places.train)) == list(range(1, 102))
     assert (len(people.train), len(people.dev)) == (50, 30)
     assert labels_in(people.train) == labels_in(people.dev) == {"person"}
     assert labels_in(places.train) == {"location", "organization"}
     assert any(not document.mentions for document in people.train)
-    assert back.lessons(seed=0) == [places, people]
+    assert back.tasks(seed=0) == [places, people]
 
 
 def test_filter_takes_every_sentence_with_a_mention_and_no_other(build):
-    people, places = build(SPANKL | {"training": "filter"})[0].lessons(seed=0)
+    people, places = build(SPANKL | {"training": "filter"})[0].tasks(seed=0)
     holders = [
         n for n, r in enumerate(toy.records(101), 1) if any(e["label"] == "person" for e in r["entities"])
     ]
@@ -72,7 +72,7 @@ def test_filter_takes_every_sentence_with_a_mention_and_no_other(build):
 
 def test_the_upper_bound_sees_the_union_so_far_with_all_labels_so_far(build):
     curriculum = build(SPANKL | {"training": "filter"})[0]
-    (people, places), (first, second) = curriculum.lessons(0), curriculum.lessons(0, cumulative=True)
+    (people, places), (first, second) = curriculum.tasks(0), curriculum.tasks(0, cumulative=True)
     assert first == people
     assert sorted(lines_of(second.train)) == sorted({*lines_of(people.train), *lines_of(places.train)})
     assert labels_in(second.train) == labels_in(second.dev) == {"person", "location", "organization"}
@@ -91,7 +91,7 @@ def test_spankls_released_layout_is_read_with_its_stored_tasks(build, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/a_task.jsonl").write_bytes("".join(f"{json.dumps(row)}\r\n" for row in rows).encode())
     protocol = SPANKL | dict.fromkeys(FILES, "a_task.jsonl") | {"tasks": {"a": ["PERSON"], "b": ["GPE"]}}
-    people, places = build(protocol)[0].lessons(seed=0)
+    people, places = build(protocol)[0].tasks(seed=0)
     assert [document.mentions for document in people.train] == [(Mention(0, 7, "PERSON"),)] * 3
     assert [(document.line, document.mentions) for document in places.train] == [
         (1, (Mention(13, 21, "GPE"),))
@@ -102,12 +102,12 @@ def test_fg_pg_has_its_slice_for_training_and_all_of_dev_with_the_new_labels(bui
     slices = [list(range(50)), list(range(50, 70)), list(range(80, 101))]
     (tmp_path / "slices.json").write_text(json.dumps({"FG-2-PG-1": slices}))
     (curriculum,) = build(FG_PG | {"slices": "slices.json"})
-    lessons = curriculum.lessons(seed=0)
-    assert [lesson.labels for lesson in lessons] == [("drug", "location"), ("organization",), ("person",)]
-    for lesson, positions in zip(lessons, slices, strict=True):
-        assert lines_of(lesson.train) == [position + 1 for position in positions]
-        assert len(lesson.dev) == 60
-        assert labels_in(lesson.train) == labels_in(lesson.dev) == set(lesson.labels)
+    tasks = curriculum.tasks(seed=0)
+    assert [data.labels for data in tasks] == [("drug", "location"), ("organization",), ("person",)]
+    for data, positions in zip(tasks, slices, strict=True):
+        assert lines_of(data.train) == [position + 1 for position in positions]
+        assert len(data.dev) == 60
+        assert labels_in(data.train) == labels_in(data.dev) == set(data.labels)
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,11 @@ import json
 import re
 import shutil
 from contextlib import nullcontext
-from dataclasses import replace
 from statistics import fmean, pstdev
 from unittest import mock
 
 import pytest
 import torch
-from gencner.spanfilter.keeping import Keeping
 from typer.testing import CliRunner
 
 from gencner.cli import app
@@ -57,7 +55,7 @@ class Bench:
     def write_spec(self, methods, edit=lambda spec: spec):
         (self.folder / "spec.toml").write_text(edit(SPEC.format(methods=methods, **self.models)))
 
-    def run(self, *options, generator_steps=20, rehearsal_passages=0):
+    def run(self, *options, generator_steps=20):
         arguments = [
             "eval",
             self.folder / "spec.toml",
@@ -67,10 +65,9 @@ class Bench:
             self.output,
             *options,
         ]
-        preset = tiny.preset(100, generator_steps)
-        keeping = Keeping(rehearsal_passages=rehearsal_passages)
         with (
-            mock.patch.dict(PRESETS, cpu=replace(preset, filter=replace(preset.filter, keeping=keeping))),
+            mock.patch.dict(PRESETS, cpu=tiny.preset(80, generator_steps)),
+            mock.patch("gencner.learning.background._shipped", return_value=toy.BACKGROUND),
             mock.patch("gencner.evaluation.methods.baseline.HEAD_RATE", 1e-2),
             mock.patch("gencner.evaluation.runner.LATENCY_DOCUMENTS", 2),
         ):
@@ -174,18 +171,19 @@ def test_kept_predictions_are_not_credited_to_a_run_that_did_not_write_them(comp
     assert "predictions of gencner, cascade" in (bench.output / "report.md").read_text()
 
 
-@pytest.mark.parametrize(
-    ("same_domain", "keeping"), [("true", Keeping()), ("false", Keeping(rehearsal_passages=8))]
-)
-def test_a_spec_passes_same_domain_on_to_the_filter(tmp_path, tiny_models, same_domain, keeping):
-    bench = Bench(tmp_path, tiny_models, f"gencner = {{ same_domain = {same_domain} }}")
+@pytest.mark.parametrize("key", ["same_domain", "quick", "plain"])
+def test_a_spec_passes_its_switches_on_to_the_learning(tmp_path, tiny_models, key):
+    bench = Bench(tmp_path, tiny_models, f"gencner = {{ {key} = true }}")
     with (
-        mock.patch("gencner.evaluation.methods.product.teach", side_effect=LookupError) as teach,
+        mock.patch("gencner.evaluation.methods.product.starting_trunk", return_value=("the foundation", {})),
+        mock.patch("gencner.evaluation.methods.product.trained_task", side_effect=LookupError) as train,
         pytest.raises(GencnerError, match="LookupError"),
     ):
-        bench.run(generator_steps=1, rehearsal_passages=8)
-    _, _, preset, *_ = teach.call_args.args
-    assert preset.filter.keeping == keeping
+        bench.run(generator_steps=1)
+    data, trunk, *_, adapter = train.call_args.args
+    switches = {"same_domain": data.same_domain, "quick": data.quick, "plain": trunk != "the foundation"}
+    assert [name for name, is_on in switches.items() if is_on] == [key]
+    assert (adapter is None) == (key == "quick")
 
 
 def test_a_run_out_of_memory_is_named_and_the_others_go_on(tmp_path, tiny_models):
@@ -219,11 +217,11 @@ def test_another_order_trains_no_adapter_again(compared, tmp_path, tiny_models):
 def test_a_stopped_run_resumes_to_the_same_figures(compared, tmp_path, tiny_models):
     bench, learn, learned = Bench(tmp_path, tiny_models, "fse = {}\nspankl = {}"), SpanMethod.learn, []
 
-    def stop_once(self, lessons, previous, folder):
-        learned.append(lessons[-1].task)
+    def stop_once(self, tasks, previous, folder):
+        learned.append(tasks[-1].task)
         if len(learned) == 2:
             raise InterruptedError
-        return learn(self, lessons, previous, folder)
+        return learn(self, tasks, previous, folder)
 
     with mock.patch.object(SpanMethod, "learn", stop_once):
         with pytest.raises(GencnerError, match="did not finish"):

@@ -1,5 +1,6 @@
 """The benchmark's own logic. Its timings are never asserted."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from eval.speed.decoding import Unpacked
 from eval.speed.floor import NodeCounter
 from eval.speed.peers import without_excerpts
 from eval.speed.report import Section, Target
-from eval.speed.setting import Setting, first_tasks
+from eval.speed.setting import Setting, first_tasks, with_tasks
 from eval.speed.timing import one_at_a_time, race, tagger_of
 from gencner.corpus.reading import read_labelled
 from gencner.entities import MODES
@@ -24,7 +25,7 @@ from gencner.extraction.pipeline import Pipeline
 from gencner.learning.presets import PRESETS
 from gencner.learning.task_data import TaskData
 from gencner.store.store import Store
-from support import tiny
+from support import tiny, toy
 
 
 @pytest.fixture(scope="module")
@@ -69,36 +70,41 @@ def test_verdicts(target, verdict):
     assert target.cells()[-1] == verdict
 
 
-def test_the_conll_store_and_the_llm_comparison_have_one_lesson(tmp_path, monkeypatch):
+def test_the_conll_store_and_the_llm_comparison_have_the_same_data(tmp_path, monkeypatch):
     (tmp_path / "conll2003").mkdir()
     for split, sentences in (("train", 3300), ("dev", 600), ("test", 1)):
         rows = "".join(f"Unit{n} B-organisation\nhired O\nAda B-person\n\n" for n in range(sentences))
         (tmp_path / "conll2003" / f"{split}.txt").write_text(rows)
     drawn = []
-    monkeypatch.setitem(
-        SECTIONS, "conll", lambda s: drawn.append(s.conll_lesson()) or Section("", "", [], [])
-    )
+    monkeypatch.setitem(SECTIONS, "conll", lambda s: drawn.append(s.conll_data()) or Section("", "", [], []))
     main(tmp_path, "conll", tmp_path / "out", tmp_path / "work")
     spec = read_spec(Path(__file__).parents[2] / "eval" / "conll-llm.toml")
     (curriculum,) = curricula(spec.protocol, spec.sample, DataFolder(tmp_path, {}))
-    assert digest(drawn) == digest(curriculum.lessons(seed=0))
+    assert digest(drawn) == digest(curriculum.tasks(seed=0))
 
 
-def test_the_plain_store_shows_whole_sentences_at_the_same_bands():
-    starter = Store.open()
-    for task, plain in zip(starter.manifest.tasks, without_excerpts(starter).manifest.tasks, strict=True):
+def test_the_plain_store_shows_whole_sentences_at_the_same_bands(tiny_store):
+    store = Store.open(tiny_store)
+    calibration = store.manifest.tasks[0].calibration
+    narrowed = calibration.model_copy(
+        update={"band": calibration.band.model_copy(update={"context": (6, 3)})}
+    )
+    store = with_tasks(
+        store, [task.model_copy(update={"calibration": narrowed}) for task in store.manifest.tasks]
+    )
+    for task, plain in zip(store.manifest.tasks, without_excerpts(store).manifest.tasks, strict=True):
         band = task.calibration.band
-        assert band.context and plain.calibration.band.model_dump() == band.model_dump() | {"context": None}
+        assert plain.calibration.band.model_dump() == band.model_dump() | {"context": None}
 
 
 @pytest.fixture
 def run_section(tmp_path, tiny_store, tiny_models, toy_file, monkeypatch):
     """Runs it on the tiny store and the toy sentences, and gives its rows by their first cells."""
     documents = read_labelled(toy_file).documents
-    lesson = TaskData("toy", ("person",), documents[:8], documents[:8])
+    data = TaskData("toy", ("person",), documents[:8], documents[:8])
     monkeypatch.setattr(Setting, "store", lambda setting, name: Store.open(tiny_store))
     monkeypatch.setattr(Setting, "sample", lambda setting, corpus, split, size: documents[:size])
-    monkeypatch.setattr(Setting, "conll_lesson", lambda setting: lesson)
+    monkeypatch.setattr(Setting, "conll_data", lambda setting: data)
     monkeypatch.setitem(PRESETS, "cpu", tiny.preset(2, 2))
     bert = tmp_path / "bert"
     AutoModelForTokenClassification.from_pretrained(tiny_models["encoder"]).save_pretrained(bert)
@@ -155,7 +161,7 @@ def test_the_adapters_section_has_a_row_for_the_base_model_alone(run_section):
     assert list(run_section("adapters"))[2:] == ["0", "1", "4", "8"]
 
 
-def test_the_tasks_section_learns_a_store_and_runs_each_mode_on_it(tmp_path, tiny_models, monkeypatch):
+def test_the_sections_on_more_tasks_learn_their_stores_and_run_them(tmp_path, tiny_models, monkeypatch):
     corpus = tmp_path / "fewnerd-16k"
     corpus.mkdir()
     for split in ("train", "dev", "test"):
@@ -164,6 +170,10 @@ def test_the_tasks_section_learns_a_store_and_runs_each_mode_on_it(tmp_path, tin
     monkeypatch.setattr("eval.speed.setting.FEWNERD_TYPES", ("person", "location"))
     monkeypatch.setattr("eval.speed.tasks.TASK_COUNTS", (1, 8))
     models = {name: str(folder) for name, folder in tiny_models.items()}
-    main(tmp_path, "tasks", tmp_path / "out", tmp_path / "work", **models, repeats=1)
+    monkeypatch.setattr("gencner.learning.background._shipped", lambda: toy.BACKGROUND)
+    main(tmp_path, "tasks,quick", tmp_path / "out", tmp_path / "work", **models, repeats=1)
     written = (tmp_path / "out" / "tasks.md").read_text()
     assert all(f"| `{mode}` | {count} |" in written for mode in MODES for count in (1, 8))
+    assert re.findall(r"^\| (\d+) \|", (tmp_path / "out" / "quick.md").read_text(), re.M) == ["1", "2"]
+    (quick,) = (tmp_path / "work").glob("*/quick-*/store")
+    assert [task.adapter for task in Store.open(quick).manifest.tasks] == [None, None]

@@ -1,6 +1,7 @@
 """The mechanics of extraction, with the models' answers scripted."""
 
 import math
+from string import ascii_lowercase
 
 import pytest
 
@@ -133,7 +134,7 @@ def test_an_unreadable_count_is_reported_and_is_not_zero(run, mode):
 
 @pytest.mark.parametrize("count", [25, 3])
 def test_twenty_five_people_even_if_undercounted(run, count):
-    names = [f"Name{number}" for number in range(25)]
+    names = [f"Name{letter}" for letter in ascii_lowercase[:25]]
     result = run(", ".join(names) + " came.", {"person": (count, names)})
     assert [entity.text for entity in result.entities] == names
 

@@ -21,7 +21,7 @@ from gencner.generator.engines.vllm import rank_limit
 from gencner.generator.model import load_base_model, skeleton
 from gencner.store.pretrained import Pretrained
 from gencner.store.store import Store
-from gencner.text.windows import split_windows
+from gencner.text.passages import split_passages
 from support import toy
 
 
@@ -70,9 +70,10 @@ def test_it_matches_peft_with_adapters_mixed_and_tokens_forced(models, base_mode
 
 
 def test_drafts_and_batches_never_change_an_answer(models):
-    sentences = [split_windows(row["text"])[0].forms for row in toy.records(30, seed=1)]
+    passages = [split_passages(row["text"])[0] for row in toy.records(30, seed=1)]
+    sentences = [passage.forms for passage in passages]
     plain = [Question(models.adapters["people"], words, "person") for words in sentences]
-    hints = [by_label["person"] for by_label in models.filter(sentences)]
+    hints = [by_label.get("person", {}) for by_label in models.filter(passages, ["person"])]
     drafted = models.generator([replace(q, hints=h) for q, h in zip(plain, hints, strict=True)])
     misled = models.generator([replace(question, hints={(1, 3): 0.9}) for question in plain])
     alone = [models.generator([question])[0] for question in plain]

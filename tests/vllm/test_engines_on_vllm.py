@@ -97,7 +97,7 @@ def test_a_server_with_another_base_model_is_refused(vllm_server, of_rank):
 
 
 def test_the_public_api_reaches_a_server_by_url(vllm_server, tiny_store):
-    extractor = Extractor.load(tiny_store, engine=vllm_server.url)
+    extractor = Extractor.load(tiny_store, mode="generate", engine=vllm_server.url)
     entities = extractor.extract("Snow closed Bergen.").entities
     extractor._pipeline.models.generator.engine.unload(extractor._pipeline.models.adapters.values())
     assert [(entity.text, entity.source) for entity in entities] == [("Bergen", "generator")]

@@ -96,7 +96,7 @@ def test_replicas_switch_at_different_times_and_survive_a_crash(vllm_server, sto
 
         vllm_server.stop()
         try:
-            refused = server.post(*LONG_TEXTS)
+            refused = server.post(*LONG_TEXTS, mode="generate")
             assert refused.status_code == 503 and refused.headers["Retry-After"]
             server.wait_for(status="unavailable")
             assert server.post(*LONG_TEXTS, mode="fast").status_code == 200

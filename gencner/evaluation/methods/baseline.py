@@ -43,7 +43,7 @@ class Baseline(Method, Generic[Network]):
     def new_network(self, seed: int) -> Network: ...
 
     @abstractmethod
-    def add_task(self, network: Network, lesson: TaskData) -> None: ...
+    def add_task(self, network: Network, data: TaskData) -> None: ...
 
     @abstractmethod
     def loss(self, network: Network, teacher: Network | None, examples: Sequence[Example]) -> Loss:
@@ -60,15 +60,15 @@ class Baseline(Method, Generic[Network]):
         """With nothing to remember yet, methods that differ only in how they remember learn alike."""
         return [self.settings()[key] for key in EncoderBaseline.model_fields], self.bench.protocol, more
 
-    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
-        lesson = lessons[-1]
-        network = self.restore(lessons[:-1], previous) if previous else self.new_network(lesson.seed)
+    def learn(self, tasks: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
+        data = tasks[-1]
+        network = self.restore(tasks[:-1], previous) if previous else self.new_network(data.seed)
         teacher = copy.deepcopy(network, {id(network.encode): network.encode}) if previous else None
-        torch.manual_seed(lesson.seed)
-        self.add_task(network, lesson)
-        examples = to_examples(lesson.train)
+        torch.manual_seed(data.seed)
+        self.add_task(network, data)
+        examples = to_examples(data.train)
         loss = self.loss(network, teacher, examples)
-        training = self._fit(network, loss, examples, lesson)
+        training = self._fit(network, loss, examples, data)
         self.conclude(network, loss, examples, previous, folder)
         save_file(
             {name: w.data.contiguous() for name, w in network.learned_weights().items()}, folder / WEIGHTS
@@ -80,13 +80,13 @@ class Baseline(Method, Generic[Network]):
     ) -> None:
         """Whatever a method does between training and testing, while the task's sentences are at hand."""
 
-    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
-        return System({"": partial(self.extract, self.restore(lessons, folder))})
+    def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
+        return System({"": partial(self.extract, self.restore(tasks, folder))})
 
-    def restore(self, lessons: Sequence[TaskData], folder: Path) -> Network:
-        network = self.new_network(lessons[0].seed)
-        for lesson in lessons:
-            self.add_task(network, lesson)
+    def restore(self, tasks: Sequence[TaskData], folder: Path) -> Network:
+        network = self.new_network(tasks[0].seed)
+        for data in tasks:
+            self.add_task(network, data)
         network.load_state_dict(load_file(folder / WEIGHTS), strict=False)
         return network.eval()
 
@@ -99,11 +99,11 @@ class Baseline(Method, Generic[Network]):
         schedule = Schedule(self._settings.batch_size, epochs, min_steps=0, max_epochs=epochs)
         return plan_batches(examples, network.pieces_in, schedule, seed)
 
-    def _fit(self, network: Network, loss: Loss, examples: Sequence[Example], lesson: TaskData) -> Training:
+    def _fit(self, network: Network, loss: Loss, examples: Sequence[Example], data: TaskData) -> Training:
         """Run every epoch, and go back to the earliest that was best on dev."""
-        batches = self.batches(network, examples, self._settings.epochs, lesson.seed)
+        batches = self.batches(network, examples, self._settings.epochs, data.seed)
         per_epoch = len(batches) // self._settings.epochs
-        texts, gold = [d.text for d in lesson.dev], [d.mentions for d in lesson.dev]
+        texts, gold = [d.text for d in data.dev], [d.mentions for d in data.dev]
         windows = [split_windows(text) for text in texts]
         weights = network.learned_weights()
         training = Training(dev={"f1": -math.inf})
@@ -115,9 +115,9 @@ class Baseline(Method, Generic[Network]):
                 training.losses.append(float(f"{value:.4g}"))
             if done % per_epoch == 0:
                 with mixed_precision():
-                    found = self._entities(network.eval(), texts, windows, lesson.labels)
+                    found = self._entities(network.eval(), texts, windows, data.labels)
                 guessed = ([Mention(e.start, e.end, e.label) for e in entities] for entities in found)
-                f1 = selection_score(score(gold, guessed, lesson.labels), self.bench.protocol)
+                f1 = selection_score(score(gold, guessed, data.labels), self.bench.protocol)
                 if f1 > training.dev["f1"]:
                     training.dev = {"f1": f1, "best_epoch": done // per_epoch}
                     best.update({name: weight.data.clone() for name, weight in weights.items()})
@@ -127,8 +127,8 @@ class Baseline(Method, Generic[Network]):
             (self._settings.rate, [w for name, w in weights.items() if name.startswith("encoder.")]),
             (HEAD_RATE, [w for name, w in weights.items() if not name.startswith("encoder.")]),
         ]
-        with self.bench.progress.stage(f"Training on {lesson.task}") as show:
-            train(network, rates, batches, loss, Run(lesson.seed, on_step=after_step))
+        with self.bench.progress.stage(f"Training on {data.task}") as show:
+            train(network, rates, batches, loss, Run(data.seed, on_step=after_step))
         network.load_state_dict(best, strict=False)
         return training
 

@@ -7,9 +7,9 @@ from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
 from gencner.errors import InputError
+from gencner.evaluation.methods.empty_adapter import load_empty_adapter
 from gencner.generator.engines.interface import Request, Tokens
 from gencner.generator.engines.local import LocalEngine
-from gencner.generator.engines.loras import NO_ADAPTER
 from gencner.llm.chat import Conversation, Reply, assistant_turn, user_turn
 from gencner.store.pretrained import Pretrained
 
@@ -45,6 +45,7 @@ class LocalChat:
 
     def __init__(self, model: Pretrained, max_tokens: int) -> None:
         self._engine, self._tokenizer = LocalEngine(model), model.load(AutoTokenizer)
+        self._adapter = load_empty_adapter(self._engine)
         self._stop, self._max_tokens = end_of_answer(self._tokenizer), max_tokens
 
     def __call__(self, opening: Conversation, questions: Sequence[str]) -> Generator[Reply, None, None]:
@@ -60,7 +61,7 @@ class LocalChat:
     def _answer(self, prompts: Sequence[Tokens]) -> list[Reply]:
         # Below one root, the engine's tree shares whatever the prompts begin with.
         requests = [
-            Request(NO_ADAPTER, prompt[:1], prompt[1:], self._stop, self._max_tokens) for prompt in prompts
+            Request(self._adapter, prompt[:1], prompt[1:], self._stop, self._max_tokens) for prompt in prompts
         ]
         with self._engine.session() as complete:
             return [

@@ -12,9 +12,9 @@ from gencner.evaluation.results import Training
 from gencner.evaluation.workspace import Workspace
 from gencner.extraction.cascade import PairScores
 from gencner.extraction.overlaps import flatten
-from gencner.learning.progress import Progress
 from gencner.learning.task_data import TaskData
 from gencner.store.pretrained import Pretrained, locate, pin
+from gencner.system.progress import Progress
 from gencner.text.windows import Span, Window
 
 Proposals = Mapping[str, Mapping[Span, float]]
@@ -66,28 +66,28 @@ class Bench:
 
 
 class Method(ABC):
-    """`lessons` run from the first to the current one. Only the last one's documents may be read."""
+    """`tasks` run from the first to the current one. Only the last one's documents may be read."""
 
     is_cumulative = False
-    """Whether each lesson holds all sentences and labels so far, as the upper bound's do."""
+    """Whether each task holds all sentences and labels so far, as the upper bound's do."""
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
         """All that shapes what it learns, for the record."""
 
     def identity(self, *, is_first: bool) -> object:
-        """Methods with the same identity learn the same model from the same lessons, and so share it."""
+        """Methods with the same identity learn the same model from the same tasks, and so share it."""
         return self.settings()
 
-    def prepare(self, lessons: Sequence[TaskData]) -> None:  # noqa: B027
-        """Make what the first of these lessons needs and no earlier step affects."""
+    def prepare(self, tasks: Sequence[TaskData]) -> None:  # noqa: B027
+        """Make what the first of these tasks needs and no earlier step affects."""
 
-    def train_ahead(self, lessons: Sequence[TaskData]) -> None:  # noqa: B027
-        """Prepare lessons for the process that has their run, without ever waiting for it."""
-
-    @abstractmethod
-    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
-        """Learn the last lesson on top of the model in `previous`, and leave the result in `folder`."""
+    def train_ahead(self, tasks: Sequence[TaskData]) -> None:  # noqa: B027
+        """Prepare tasks for the process that has their run, without ever waiting for it."""
 
     @abstractmethod
-    def load(self, lessons: Sequence[TaskData], folder: Path) -> System: ...
+    def learn(self, tasks: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
+        """Learn the last task on top of the model in `previous`, and leave the result in `folder`."""
+
+    @abstractmethod
+    def load(self, tasks: Sequence[TaskData], folder: Path) -> System: ...

@@ -57,45 +57,44 @@ class ProductMethod(Method):
         named = replace(self._preset, base_model=self._base_model_name, encoder=self._encoder_name)
         return asdict(named) | self._options | {"plain": self._is_plain, "dev_sentences": self._dev_sentences}
 
-    def prepare(self, lessons: Sequence[TaskData]) -> None:
+    def prepare(self, tasks: Sequence[TaskData]) -> None:
         """While another process trains the adapter that is needed now, train a later one."""
-        for lesson in lessons:
-            self._with_sampled_dev(lesson)
-        for lesson in lessons[1:]:
-            if self._ensure_adapter(lessons[0], wait=False):
+        for data in tasks:
+            self._with_sampled_dev(data)
+        for data in tasks[1:]:
+            if self._ensure_adapter(tasks[0], wait=False):
                 return
-            self._ensure_adapter(lesson, wait=False)
-        self._ensure_adapter(lessons[0], wait=True)
+            self._ensure_adapter(data, wait=False)
+        self._ensure_adapter(tasks[0], wait=True)
 
-    def train_ahead(self, lessons: Sequence[TaskData]) -> None:
-        for lesson in lessons:
-            self._ensure_adapter(lesson, wait=False)
+    def train_ahead(self, tasks: Sequence[TaskData]) -> None:
+        for data in tasks:
+            self._ensure_adapter(data, wait=False)
 
-    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
-        lesson, workspace, root = lessons[-1], self._bench.workspace, folder / "store"
+    def learn(self, tasks: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
+        data, workspace, root = tasks[-1], self._bench.workspace, folder / "store"
         # A stopped attempt is resumed, unless it came so far as to commit the task.
         is_begun = (root / MANIFEST).exists()
-        if previous and (not is_begun or lesson.labels[0] in Store.open(root).manifest.labels):
+        if previous and (not is_begun or data.labels[0] in Store.open(root).manifest.labels):
             shutil.rmtree(root, ignore_errors=True)
             Store.open(previous / "store").copy_to(root)
-        store, name = Store.open_or_create(root), self._adapter_name(lesson)
-        lesson, models = self._with_sampled_dev(lesson), self._models(store)
-        trunk, staged = starting_trunk(store, models, self._preset.encoder, "")
-        with self._work_dir(store, lesson) as work:
-            work.staged.update(staged)
+        store, name = Store.open_or_create(root), self._adapter_name(data)
+        data, models = self._with_sampled_dev(data), self._models(store)
+        with self._work_dir(store, data) as work:
+            trunk = TrunkRef(encoder=models.encoder)
+            if not self._is_plain:
+                trunk, staged = starting_trunk(store, models, self._preset.encoder, "")
+                work.staged.update(staged)
             adapter = (
-                None
-                if lesson.quick
-                else work.stage(workspace.root / name / "adapter", f"tasks/{lesson.task}-")
+                None if data.quick else work.stage(workspace.root / name / "adapter", f"tasks/{data.task}-")
             )
-            trunk = TrunkRef(encoder=models.encoder) if self._is_plain else trunk
-            task = trained_task(lesson, trunk, models, self._preset, work, adapter)
-            report = add_task(root, task, work.staged, models, OPEN_GATES, lesson)
+            task = trained_task(data, trunk, models, self._preset, work, adapter)
+            report = add_task(root, task, work.staged, models, OPEN_GATES, data)
         dev = {f"{mode}_f1": f1 for mode, f1 in report.f1.items()}
         dev |= {"filter_recall": report.filter_recall or 0, "asked_share": report.asked_share}
         return Training(seconds=workspace.training(name).seconds if adapter else 0, dev=dev)
 
-    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
+    def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
         store = Store.open(folder / "store")
         engine = MeteredEngine(LocalEngine(self._base_model))
         pipeline = Pipeline(LoadedModels(store, engine))
@@ -112,34 +111,32 @@ class ProductMethod(Method):
             pipeline.warm(Options(mode))
         return System({mode: partial(extract, mode) for mode in self._modes})
 
-    def _with_sampled_dev(self, lesson: TaskData) -> TaskData:
-        dev = sampled(lesson.dev, self._dev_sentences)
+    def _with_sampled_dev(self, data: TaskData) -> TaskData:
+        dev = sampled(data.dev, self._dev_sentences)
         if not any(document.mentions for document in dev):
-            raise InputError(f"The {len(dev)} dev_sentences of {lesson.task} hold no mention. Allow more.")
-        return replace(
-            lesson, dev=dev, same_domain=self._options["same_domain"], quick=self._options["quick"]
-        )
+            raise InputError(f"The {len(dev)} dev_sentences of {data.task} hold no mention. Allow more.")
+        return replace(data, dev=dev, same_domain=self._options["same_domain"], quick=self._options["quick"])
 
-    def _work_dir(self, store: Store, lesson: TaskData) -> AbstractContextManager[WorkDir]:
-        return WorkDir.open(store.root, lesson.task, lesson.documents, lesson.seed, self._bench.progress)
+    def _work_dir(self, store: Store, data: TaskData) -> AbstractContextManager[WorkDir]:
+        return WorkDir.open(store.root, data.task, data.documents, data.seed, self._bench.progress)
 
     def _models(self, store: Store) -> Models:
         models = settle_models(store, self._preset_name, self._preset.base_model, self._preset.encoder)
         return models.model_copy(update={"template": read_template(self._preset.template)})
 
-    def _adapter_name(self, lesson: TaskData) -> str:
+    def _adapter_name(self, data: TaskData) -> str:
         """Neither the encoder nor the task order is in it, so all of them share the adapter."""
         shapers = (self._base_model_name, read_template(self._preset.template), self._preset.generator)
-        return f"adapter-{digest(*shapers, lesson.labels, lesson.train, lesson.seed)}"
+        return f"adapter-{digest(*shapers, data.labels, data.train, data.seed)}"
 
-    def _ensure_adapter(self, lesson: TaskData, *, wait: bool) -> bool:
+    def _ensure_adapter(self, data: TaskData, *, wait: bool) -> bool:
         def build(folder: Path) -> Training:
             store = Store.open_or_create(folder / "store")
-            with self._work_dir(store, lesson) as work:
-                adapter = trained_adapter(lesson, lesson.train, self._models(store), self._preset, work)
+            with self._work_dir(store, data) as work:
+                adapter = trained_adapter(data, data.train, self._models(store), self._preset, work)
                 shutil.copytree(work.staged[adapter.path], folder / "adapter", dirs_exist_ok=True)
             return Training()
 
         return self._options["quick"] or self._bench.workspace.ensure(
-            self._adapter_name(lesson), build, wait=wait
+            self._adapter_name(data), build, wait=wait
         )

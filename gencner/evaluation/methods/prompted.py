@@ -39,16 +39,16 @@ class PromptedMethod(Method):
     def settings(self) -> dict[str, Any]:
         return self._settings.model_dump(exclude={"url"}, exclude_none=True) | {"model": self._name}
 
-    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
+    def learn(self, tasks: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
         return Training()
 
-    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
-        openings = {lesson.labels: self._opening(lesson) for lesson in lessons}
+    def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
+        openings = {data.labels: self._opening(data) for data in tasks}
         return System({"": partial(self._extract, self._connect(), openings)})
 
-    def _opening(self, lesson: TaskData) -> Conversation:
-        shots = choose_shots(lesson.train, lesson.labels, self._settings.shots, lesson.seed)
-        return opening_turns(lesson.labels, shots)
+    def _opening(self, data: TaskData) -> Conversation:
+        shots = choose_shots(data.train, data.labels, self._settings.shots, data.seed)
+        return opening_turns(data.labels, shots)
 
     def _extract(self, chat: Chat, openings: Openings, texts: Sequence[str]) -> Extraction:
         by_task = [self._ask(chat, opening, labels, texts) for labels, opening in openings.items()]

@@ -94,8 +94,8 @@ class SpanMethod(Baseline[SpanNetwork]):
     def new_network(self, seed: int) -> SpanNetwork:
         return SpanNetwork(self.encoder, seed, self._variant)
 
-    def add_task(self, network: SpanNetwork, lesson: TaskData) -> None:
-        network.add_task(lesson.task, [label for label in lesson.labels if label not in network.labels])
+    def add_task(self, network: SpanNetwork, data: TaskData) -> None:
+        network.add_task(data.task, [label for label in data.labels if label not in network.labels])
 
     def loss(self, network: SpanNetwork, teacher: SpanNetwork | None, examples: Sequence[Example]) -> Loss:
         distilled = len(teacher.labels) if teacher and not self.is_cumulative else 0
@@ -125,8 +125,8 @@ class SpanMethod(Baseline[SpanNetwork]):
             proposals[row][network.labels[label]][first, last + 1] = score
         return list(proposals)
 
-    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
-        network = self.restore(lessons, folder)
+    def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
+        network = self.restore(tasks, folder)
         is_shared = self._variant.fast_expert == "shared"
         return System({"": partial(self.extract, network)}, network if is_shared else None)
 

@@ -48,8 +48,8 @@ class TaggingMethod(Baseline[Tagger]):
     def new_network(self, seed: int) -> Tagger:
         return Tagger(self.encoder, seed)
 
-    def add_task(self, network: Tagger, lesson: TaskData) -> None:
-        network.add_labels(lesson.labels)
+    def add_task(self, network: Tagger, data: TaskData) -> None:
+        network.add_labels(data.labels)
 
     def loss(self, network: Tagger, teacher: Tagger | None, examples: Sequence[Example]) -> Loss:
         distils = self.settings()["kind"] == "extendner"

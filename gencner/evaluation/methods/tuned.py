@@ -50,41 +50,41 @@ class TunedMethod(Method):
         lora = {key: asdict(self._generator)[key] for key in ("schedule", "rate", "rank")}
         return {"kind": self._kind, "base_model": self._base_model_name, **lora}
 
-    def learn(self, lessons: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
-        lesson = lessons[-1]
+    def learn(self, tasks: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
+        data = tasks[-1]
         if previous:
             shutil.copytree(previous / "adapters", folder / "adapters", dirs_exist_ok=True)
         model = load_base_model(self._base_model, hardware.training_dtype())
-        adapted = add_lora(model, self._generator, lesson.seed)
+        adapted = add_lora(model, self._generator, data.seed)
 
         def loss_of(batch: list[Packed]) -> Tensor:
             inputs = model_inputs([packed.tree for packed in batch], model)
             return answer_loss(model, model.base_model(**inputs, use_cache=False).last_hidden_state, batch)
 
-        examples = with_empty_examples(to_examples(lesson.train), lesson.seed)
-        packed = [self._pack(example, lesson.labels) for example in examples]
-        batches = plan_batches(packed, lambda item: len(item.tree), self._generator.schedule, lesson.seed)
+        examples = with_empty_examples(to_examples(data.train), data.seed)
+        packed = [self._pack(example, data.labels) for example in examples]
+        batches = plan_batches(packed, lambda item: len(item.tree), self._generator.schedule, data.seed)
         rates = [(self._generator.rate, [weight for weight in adapted.parameters() if weight.requires_grad])]
-        with self._bench.progress.stage(f"Training on {lesson.task}") as on_step:
-            train(adapted, rates, batches, loss_of, Run(lesson.seed, folder / "checkpoint", on_step))
-        save_adapter(adapted, folder / "adapters" / lesson.task, self._base_model_name)
+        with self._bench.progress.stage(f"Training on {data.task}") as on_step:
+            train(adapted, rates, batches, loss_of, Run(data.seed, folder / "checkpoint", on_step))
+        save_adapter(adapted, folder / "adapters" / data.task, self._base_model_name)
         (folder / "checkpoint").unlink(missing_ok=True)
         return Training()
 
-    def load(self, lessons: Sequence[TaskData], folder: Path) -> System:
-        return self.load_on(LocalEngine(self._base_model), lessons, folder)
+    def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
+        return self.load_on(LocalEngine(self._base_model), tasks, folder)
 
-    def load_on(self, engine: Engine, lessons: Sequence[TaskData], folder: Path) -> System:
-        tasks = {
+    def load_on(self, engine: Engine, tasks: Sequence[TaskData], folder: Path) -> System:
+        adapters = {
             Adapter(
-                f"{folder.name}-{lesson.task}",
-                folder.resolve() / "adapters" / lesson.task,
+                f"{folder.name}-{data.task}",
+                folder.resolve() / "adapters" / data.task,
                 self._generator.rank,
-            ): lesson.labels
-            for lesson in lessons
+            ): data.labels
+            for data in tasks
         }
-        engine.load(tasks)
-        return System({"": partial(self._extract, MeteredEngine(engine), tasks)})
+        engine.load(adapters)
+        return System({"": partial(self._extract, MeteredEngine(engine), adapters)})
 
     def _questions(self, labels: Words) -> list[tuple[Tokens, Words]]:
         """What follows the text in each of its sequences, and the labels that the sequence answers for."""
@@ -105,12 +105,12 @@ class TunedMethod(Method):
         return Packed(tree, targets, tags={})
 
     def _extract(
-        self, engine: MeteredEngine, tasks: dict[Adapter, Words], texts: Sequence[str]
+        self, engine: MeteredEngine, adapters: dict[Adapter, Words], texts: Sequence[str]
     ) -> Extraction:
         windows = [split_windows(text) for text in texts]
         sentences = sorted((window.forms for own in windows for window in own), key=len)
         answers: dict[Words, dict[Words, list[Named] | None]] = defaultdict(dict)
-        for adapter, labels in tasks.items():
+        for adapter, labels in adapters.items():
             for batch in _sessions(sentences, engine.session_tokens):
                 asked = [(words, *question) for words in batch for question in self._questions(labels)]
                 with engine.session() as complete:

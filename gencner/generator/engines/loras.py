@@ -8,7 +8,6 @@ import json
 from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from safetensors.torch import load_file
@@ -16,9 +15,6 @@ from torch import Tensor, nn
 
 from gencner.generator.adapters import CONFIG, WEIGHTS
 from gencner.generator.engines.interface import Adapter
-
-NO_ADAPTER = Adapter("", Path(), rank=0)
-"""The base model as it is, which needs no loading."""
 
 _Factors = dict[str, tuple[Tensor, Tensor]]
 """By linear layer: the projection down, and the scaled projection up."""
@@ -53,8 +49,7 @@ class Loras:
         self._runs, first = [], 0
         for name, tokens in groupby(names):
             end = first + len(list(tokens))
-            if name != NO_ADAPTER.name:
-                self._runs.append((name, slice(first, end)))
+            self._runs.append((name, slice(first, end)))
             first = end
 
     def _add_update(self, layer: str, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:

@@ -37,6 +37,7 @@ GENCNER = [sys.executable, "-m", "gencner"]
 KEY = secrets.token_hex()
 HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 MAX_SECONDS = 1800
+PAUSE_SECONDS = 5  # after a change of the store, for the server to take it up
 
 DRUGS = ["ibuprofen", "aspirin", "insulin", "codeine", "warfarin"]
 DRUG_PATTERNS = ["She took {} daily.", "The dose of {} was cut.", "He was given {}.", "Is {} safe?"]
@@ -112,25 +113,26 @@ def serving(*options: str) -> Iterator[Server]:
 
 
 def updates(args: argparse.Namespace, folder: Path) -> None:
-    """It runs past --minutes if need be, so that the rollback is served under load too."""
+    """It runs past --minutes to finish a round of changes. A round leaves the tasks that it began with."""
     store = ["--adapters", str(folder / "store")]
     gencner("init", str(folder / "store"), *args.store)
-    learn = ["learn", "drugs", "--train", str(write_jsonl(folder / "drugs.jsonl", drug_records())), *store]
-    pause, sentences = 6 * args.minutes, sentences_of(args)
+    coming = [learn_drugs(folder), ["add", "dates"]]
+    going = [["forget", "drugs"], ["rollback"], ["forget", "drugs"], ["forget", "dates"], ["prune"]]
+    sentences, load_ended = sentences_of(args), threading.Event()
 
     def change_the_store() -> None:
-        for command in (learn, ["rollback", *store]):
-            time.sleep(pause)
-            gencner(*command)
-        time.sleep(2 * pause)
+        while time.monotonic() - started < 60 * args.minutes:
+            for command in (*coming, *going):
+                gencner(*command, *store)
+                if load_ended.wait(PAUSE_SECONDS):
+                    return
 
     with serving(*store, "--mode", args.mode) as server, ThreadPoolExecutor() as pool:
-        started, changes = time.monotonic(), pool.submit(change_the_store)
-
-        def goes_on(_: object) -> bool:
-            return time.monotonic() - started < (60 * args.minutes if changes.done() else MAX_SECONDS)
-
-        load = pool.submit(server.load, takewhile(goes_on, cycle(in_groups(sentences, 1))), args.clients)
+        started = time.monotonic()
+        changes = pool.submit(change_the_store)
+        requests = takewhile(lambda _: not changes.done(), cycle(in_groups(sentences, 1)))
+        load = pool.submit(server.load, requests, args.clients)
+        load.add_done_callback(lambda _: load_ended.set())
         health_seconds = []
         while not load.done():
             asked = time.monotonic()
@@ -194,6 +196,12 @@ def gencner(*arguments: str) -> None:
     run = subprocess.run([*GENCNER, *arguments], capture_output=True, text=True, timeout=MAX_SECONDS)
     if run.returncode:
         sys.exit(run.stderr)
+
+
+def learn_drugs(folder: Path) -> list[str]:
+    """The arguments that learn a small task. How good it is does not matter, so its gates are open."""
+    train = write_jsonl(folder / "drugs.jsonl", drug_records())
+    return ["learn", "drugs", "--train", str(train), "--quick", "--min-f1", "0", "--max-taken", "100"]
 
 
 def drug_records() -> Iterator[Mapping[str, object]]:

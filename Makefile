@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 VLLM_BIN := .venv-vllm/bin
 
-.PHONY: install demo test pytest lint test-vllm bench
+.PHONY: install demo test test-quick pytest lint test-vllm bench
 
 install: .venv/.installed
 
@@ -14,9 +14,13 @@ test: lint pytest
 pytest: .venv/.installed-for-tests
 	$(BIN)/pytest
 
+test-quick: .venv/.installed-for-tests
+	$(BIN)/pytest -m 'not (starter or browser or ray or vllm)'
+
 lint: .venv/.installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 test-vllm: .venv-vllm/.installed

@@ -16,6 +16,7 @@ from gencner.store.store import Store
 store = Store.open()
 print(len([store.verified(folder) for folder in store.manifest.folders]))
 """
+STRAYS = ("work/stopped.checkpoint", "history/000001.json", "customers.csv")
 pytestmark = pytest.mark.starter
 
 
@@ -27,8 +28,9 @@ def wheel_of_a_used_checkout(folder):
     checkout = folder / "checkout"
     shutil.copytree(REPOSITORY, checkout, ignore=shutil.ignore_patterns(".*", "eval", "tests"))
     shutil.copy(REPOSITORY / ".gitignore", checkout)
-    (checkout / "adapters/work").mkdir(exist_ok=True)
-    (checkout / "adapters/work/stopped.checkpoint").touch()
+    for stray in STRAYS:
+        (checkout / "adapters" / stray).parent.mkdir(exist_ok=True)
+        (checkout / "adapters" / stray).touch()
     pip("wheel", "--wheel-dir", folder, checkout)
     return next(folder.glob("*.whl"))
 
@@ -43,9 +45,11 @@ def test_an_installed_copy_extracts_from_another_folder(source, mode, tmp_path):
         environment = os.environ | {"PYTHONPATH": str(site)}
         return subprocess.check_output([sys.executable, *command], cwd=tmp_path, env=environment, text=True)
 
-    assert run("-c", "from gencner import bundled; print(bundled.STARTER)").startswith(str(site))
+    assert run("-c", "from gencner.system import bundled; print(bundled.STARTER)").startswith(str(site))
     assert (site / "gencner/_bundled/prompts/compact.toml").is_file()
-    assert not (site / "gencner/_bundled/adapters/work").exists()
+    assert not any((site / "gencner/_bundled/adapters" / stray).exists() for stray in STRAYS)
+    for kept in ("gencner/learning/texts/everyday.txt", "gencner-*/licenses/LICENSE"):
+        assert list(site.glob(kept))
     assert json.loads(run("-c", WHOLE_STORE)) == len(Store.open().manifest.folders)
     text = "Lena Fischer was born in Cork."
     record = json.loads(run(site / "bin/gencner", "extract", "--mode", mode, "--text", text))

@@ -43,8 +43,8 @@ def suggest(
     import gencner
     from gencner.batch.inputs import Inputs
     from gencner.errors import InputError
-    from gencner.highlight import inert
     from gencner.system.progress import Pace, showing
+    from gencner.system.terminal import inert
 
     target = output.expanduser().resolve()
     if any(Path(name).resolve() == target for name in skip or ()):

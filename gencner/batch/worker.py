@@ -26,7 +26,7 @@ class Worker:
         own = Selection.of(store.manifest, options).own
         self.options = replace(options, labels=tuple(own) or None)
         self.store, self.engine, self.precision = store, engine, precision
-        self._models = LoadedModels(store, engine, precision)
+        LoadedModels(store, engine, precision)  # checks the arguments; it cannot be pickled, so is not kept
 
     def __call__(self, batch: Sequence[Record]) -> list[Record]:
         """The same records, with a new attempt made at each one that is pending."""
@@ -37,7 +37,7 @@ class Worker:
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        pipeline = Pipeline(self._models)
+        pipeline = Pipeline(LoadedModels(self.store, self.engine, self.precision))
         pipeline.warm(self.options)
         return pipeline
 

@@ -23,6 +23,7 @@ from gencner.training import Run, Schedule, plan_batches, train
 ALWAYS_TRAINED_WORDS = 2  # longer spans are trained on only where the gate lets them through
 LINK_MARGIN = 2.0
 LENGTH_MARGIN = 2
+RUN_ON_SHARE = 0.3
 
 Item = TypeVar("Item")
 
@@ -79,7 +80,7 @@ class _Layers(nn.Module):
         return replace(self._start, parts=parts, lengths=lengths, head=head, gate=gate)
 
     def loss(self, states: Tensor, links: Tensor, batch: Sequence[Example]) -> tuple[Tensor, Targets]:
-        states = _dropped(states, self._settings.dropout)
+        states, links = _dropped(states, self._settings.dropout), _run_on(links.detach())
         of_words = logits(states, self.gate).float()
         near = (of_words > 0).any(dim=1).cpu().numpy() | _inside(batch)
         near |= np.roll(near, 1) | np.roll(near, -1)
@@ -211,6 +212,13 @@ def _inside(batch: Sequence[Example]) -> np.ndarray:
         for first, end, _ in example.spans:
             own[first:end] = True
     return np.concatenate(flags)
+
+
+def _run_on(links: Tensor) -> Tensor:
+    """Some passages run on into the next. A file of single sentences has no span across an end to learn from."""
+    runs_on = links.isinf() & (torch.rand_like(links) < RUN_ON_SHARE)
+    runs_on[-1] = False
+    return links.masked_fill(runs_on, -1)
 
 
 def _dropped(states: Tensor, share: float) -> Tensor:

@@ -215,9 +215,7 @@ def test_a_killed_run_resumes_to_the_same_weights(learn_tiny, store_copy, toy_fi
     assert Store.open(store_copy).manifest.folders == Store.open(undisturbed).manifest.folders
 
 
-def test_running_out_of_disk_at_any_write_leaves_the_store_whole(
-    learn_tiny, store_copy, toy_file, monkeypatch
-):
+def test_running_out_of_disk_at_any_write_leaves_the_store_whole(learn_tiny, store_copy, monkeypatch):
     before, replace = Store.open(store_copy), Path.replace
     failed_once = set()
 
@@ -232,7 +230,9 @@ def test_running_out_of_disk_at_any_write_leaves_the_store_whole(
     failures = 0
     while Store.open(store_copy) == before:
         try:
-            learn_tiny("drugs", store_copy, steps=1, labels=["drug"], dev=toy_file)
+            learn_tiny(
+                "drugs", store_copy, steps=1, labels=["drug"], train=toy.records(9), dev=toy.records(20, 1)
+            )
         except StoreError as error:
             assert "No space left" in str(error)
             failures += 1

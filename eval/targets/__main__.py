@@ -1,0 +1,167 @@
+"""python -m eval.targets DATA [--part dev] [--only starter,names]. On test, it writes eval/results/targets/."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import typer
+
+import gencner
+from eval.foundation.corpora import Part, few_nerd
+from eval.targets.corpora import DOMAINS, Corpora, Labelled
+from gencner.corpus.documents import Document
+from gencner.corpus.metrics import mentions_of, score
+from gencner.entities import MODES
+from gencner.learning.fitting import is_nested
+from gencner.store.store import Store
+
+RESULTS = Path(__file__).parents[1] / "results" / "targets"
+STARTER_LABELS = ("person", "location", "organization")
+GENERATED_SENTENCES = 300
+SEEDS = (0, 1, 2)
+
+Row = Sequence[object]
+
+
+def f1_of(
+    extractor: gencner.Extractor, documents: Sequence[Document], scored: Sequence[str], **options: Any
+) -> float:
+    results = extractor.pipe((document.text for document in documents), **options)
+    return score((d.mentions for d in documents), map(mentions_of, results), scored).micro.f1
+
+
+def starter(corpora: Corpora) -> Iterator[Row]:
+    yield "text", "sentences", "`fast`", "`cascade`", f"`generate`, first {GENERATED_SENTENCES}"
+    extractor = gencner.Extractor.load(engine="local")
+    for name, documents in corpora.for_the_starter().items():
+        f1 = {
+            mode: f1_of(
+                extractor,
+                documents[:GENERATED_SENTENCES] if mode == "generate" else documents,
+                STARTER_LABELS,
+                mode=mode,
+            )
+            for mode in MODES
+        }
+        yield name, len(documents), f1["fast"], f1["cascade"], f1["generate"]
+
+
+def names(corpora: Corpora) -> Iterator[Row]:
+    yield "CrossNER", "F1 by name alone"
+    figures = []
+    for domain in DOMAINS:
+        task = corpora.crossner(domain)
+        with tempfile.TemporaryDirectory() as store:
+            gencner.learn(domain, adapters=store, labels=task.labels)
+            figures.append(f1_of(gencner.Extractor.load(store), task.scored, task.labels))
+        yield domain, figures[-1]
+    yield "mean", fmean(figures)
+
+
+def quick(corpora: Corpora) -> Iterator[Row]:
+    """A sample is drawn with each seed. A whole file is learned once."""
+    yield "task", "sentences", "F1", "lowest", "highest", "F1 that `learn` printed"
+    tasks = [(f"CrossNER {domain}", corpora.crossner(domain), (20, None)) for domain in DOMAINS]
+    for name, task, sizes in [*tasks, ("CoNLL organisations", corpora.organisations(), (50, 200, 1000))]:
+        for size in sizes:
+            samples = [task.first(size, seed) for seed in SEEDS] if size else [task]
+            runs = [_learned(sample, task.labels, quick=True) for sample in samples]
+            f1 = [run["fast"] for run in runs]
+            yield (
+                name,
+                len(samples[0].train),
+                fmean(f1),
+                min(f1),
+                max(f1),
+                fmean(run["printed"] for run in runs),
+            )
+
+
+def default(corpora: Corpora) -> Iterator[Row]:
+    yield (
+        "task",
+        "sentences",
+        "`fast`",
+        "`cascade`",
+        f"`generate`, first {GENERATED_SENTENCES}",
+        "trunk of its own",
+    )
+    tasks = {f"CrossNER {domain}": corpora.crossner(domain) for domain in DOMAINS}
+    for name, task in {"CoNLL organisations": corpora.organisations().first(200), **tasks}.items():
+        run = _learned(task, task.labels, quick=False)
+        yield (
+            name,
+            len(task.train),
+            run["fast"],
+            run["cascade"],
+            run["generate"],
+            "yes" if run["own"] else "no",
+        )
+
+
+def isolation(corpora: Corpora) -> Iterator[Row]:
+    """The starter learns each task in turn, and is scored with every label on."""
+    yield "after", "its own F1", "the starter's F1", "its label with most hits, in 100 Wikipedia sentences"
+    wikipedia = few_nerd(corpora.data, corpora.part)
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store.open().copy_to(folder).root
+        yield "nothing", "", f1_of(gencner.Extractor.load(store), wikipedia, STARTER_LABELS), ""
+        for name, task in corpora.unrelated().items():
+            gencner.learn(name, adapters=store, train=task.first(200).records, quick=True)
+            extractor = gencner.Extractor.load(store)
+            own = [label for label in task.labels if label in extractor.labels]
+            found = [
+                mentions_of(result) for result in extractor.pipe(document.text for document in wikipedia)
+            ]
+            hits = Counter(m.label for mentions in found for m in mentions if m.label in own)
+            yield (
+                name,
+                f1_of(extractor, task.scored, own, labels=own, nested=is_nested(task.train)),
+                score((d.mentions for d in wikipedia), found, STARTER_LABELS).micro.f1,
+                ", ".join(
+                    f"{label} {100 * count / len(wikipedia):.1f}" for label, count in hits.most_common(1)
+                ),
+            )
+
+
+def _learned(task: Labelled, labels: Sequence[str], *, quick: bool) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as store:
+        report = gencner.learn("task", adapters=store, train=task.records, quick=quick, min_f1=0)
+        extractor = gencner.Extractor.load(store, engine="local")
+        run = {
+            mode: f1_of(
+                extractor,
+                task.scored[:GENERATED_SENTENCES] if mode == "generate" else task.scored,
+                labels,
+                mode=mode,
+            )
+            for mode in MODES
+            if mode == "fast" or not quick
+        }
+        return {"printed": report.f1["fast"], "own": not Store.open(store).manifest.foundation, **run}  # type: ignore[dict-item]
+
+
+SECTIONS: dict[str, Callable[[Corpora], Iterator[Row]]] = {
+    section.__name__: section for section in (starter, names, quick, isolation, default)
+}
+
+
+def main(data: Path, part: Part = "test", only: str = ",".join(SECTIONS)) -> None:
+    for name in only.split(","):
+        lines: list[str] = []
+        for row in SECTIONS[name](Corpora(data, part)):
+            lines.append(f"| {' | '.join(f'{c:.1f}' if isinstance(c, float) else str(c) for c in row)} |")
+            print(time.strftime("%X"), lines[-1], flush=True)
+            if len(lines) == 1:
+                lines.append("|---" * len(row) + "|")
+        if part == "test":
+            RESULTS.mkdir(parents=True, exist_ok=True)
+            (RESULTS / f"{name}.md").write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

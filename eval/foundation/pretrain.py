@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import typer
-from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
 from eval.foundation.corpora import CORPORA
 from eval.foundation.office import TEXTS, Office
+from eval.foundation.saving import save_foundation
 from eval.foundation.variation import varied
 from gencner.corpus.examples import Example, to_examples
 from gencner.learning.presets import FOUNDATION_ENCODER
@@ -26,7 +26,6 @@ from gencner.spanfilter.layers import NameEncoder, NameLayer, SpanLayer, logits
 from gencner.spanfilter.spans import reach_of
 from gencner.spanfilter.targets import Targets
 from gencner.spanfilter.trunk import Trunk
-from gencner.store.manifest import NAME_LAYERS, TRUNK_WEIGHTS
 from gencner.store.pretrained import Pretrained
 from gencner.system import hardware
 from gencner.text.passages import split_passages
@@ -83,12 +82,10 @@ def main(
 
     def on_step(done: int, total: int, loss: float | None) -> None:
         losses.append(loss or 0)
-        if done % STEPS_PER_REPORT == 0 or done == total or done == 20:
+        if done % STEPS_PER_REPORT == 0 or done == total:
             print(
                 time.strftime("%X"), f"{done}/{total}: {np.mean(losses[-STEPS_PER_REPORT:]):.4f}", flush=True
             )
-            trunk.save(output / TRUNK_WEIGHTS)
-            save_file({k: w.half() for k, w in layers.state_dict().items()}, output / NAME_LAYERS)
 
     output.mkdir(parents=True, exist_ok=True)
     print(
@@ -100,6 +97,7 @@ def main(
     rates = [*trunk.rates(ENCODER_RATE, LAYER_RATE), (LAYER_RATE, list(layers.parameters()))]
     run = Run(seed, output / "checkpoint.safetensors", on_step)
     train(nn.ModuleList([trunk, layers]), rates, batches, loss_of, run)
+    save_foundation(trunk, layers, CORPORA["fewnerd-66"].read(data), output)
 
 
 def _corpora(data: Path, share: float, generator: random.Random) -> Iterator[Batch]:

@@ -4,7 +4,6 @@ python -m eval.foundation.starter DATA PRETRAINED OUTPUT, where PRETRAINED is th
 """
 
 import random
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import typer
 
 from eval.foundation.corpora import CORPORA, few_nerd
 from eval.foundation.office import Office
+from eval.foundation.saving import FOUNDATION
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
 from gencner.learning.add_task import add_task
@@ -21,7 +21,7 @@ from gencner.learning.models import settle_models
 from gencner.learning.presets import preset_named
 from gencner.learning.task_data import TaskData
 from gencner.learning.work_dir import WorkDir
-from gencner.store.manifest import NAME_LAYERS, TRUNK_WEIGHTS, TrunkRef
+from gencner.store.manifest import TrunkRef
 from gencner.store.store import Store
 from gencner.system.progress import Progress
 
@@ -57,10 +57,7 @@ def main(data: Path, pretrained: Path, output: Path, loras: Path | None = None, 
             label, (label,), keep_labels(train, [label]), keep_labels(dev, [label]), same_domain=True
         )
         with WorkDir.open(output, label, own.documents, own.seed, Progress(shown=True)) as work:
-            (weights := work.folder / "foundation").mkdir(exist_ok=True)
-            for name in (TRUNK_WEIGHTS, NAME_LAYERS):
-                shutil.copy(pretrained / name, weights)
-            trunk = TrunkRef(encoder=models.encoder, weights=work.stage(weights, "trunks/"))
+            trunk = TrunkRef(encoder=models.encoder, weights=work.stage(pretrained / FOUNDATION, "trunks/"))
             if loras and (kept := Store.open(loras).manifest.task(label).adapter):
                 adapter = work.stage(loras / kept.path, f"tasks/{label}-")
             else:

@@ -12,6 +12,7 @@ import regex
 from gencner.batch.formats import OutputFormat
 from gencner.batch.records import Record, batches
 from gencner.batch.views import write_html, write_terminal
+from gencner.entities import DEFAULT_THRESHOLD
 from gencner.errors import InputError
 from gencner.text.sentences import split_sentences
 from gencner.text.words import split_words
@@ -152,7 +153,8 @@ def _label_studio_task(record: Record, model: str) -> dict[str, Any]:
         for number, entity in enumerate(record.entities or (), start=1)
     ]
     # The weakest entity's score, so that sorting by it brings up the tasks most in need of a look.
-    score = round(min((entity.score for entity in record.entities or ()), default=1.0), 4)
+    # A text with no entity may hold one that was missed, so it counts as doubtful.
+    score = round(min((entity.score for entity in record.entities or ()), default=DEFAULT_THRESHOLD), 4)
     return {"data": data, "predictions": [{"model_version": model, "score": score, "result": regions}]}
 
 

@@ -10,7 +10,7 @@ from gencner.store.manifest import Calibration, Manifest
 
 MAX_NAMES = 64
 MAX_NAME_CHARS = 300
-BY_NAME = Calibration.never_asking(0.15)
+BY_NAME = Calibration.never_asking(0.18)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -62,13 +63,14 @@ class Pipeline:
 
     def screen(self, windows: Sequence[tuple[Window, Options]]) -> list[list[PairScores]]:
         """The first half of `gather`: the filter has run, and the excerpts to ask about are chosen."""
-        gathered, to_filter = [], []
+        gathered, to_filter = [], defaultdict(list)
         for window, options in windows:
             pairs = [PairScores(window, label) for label in self._labels_for(options, window.is_passage)]
             gathered.append(pairs)
             if filtered := [pair for pair in pairs if self._mode_of(pair, options) != "generate"]:
-                to_filter.append(filtered)
-        self._apply_filter(to_filter)
+                to_filter[options.find].append(filtered)  # names compete, so only with their caller's
+        for by_window in to_filter.values():
+            self._apply_filter(by_window)
         for pairs, (_, options) in zip(gathered, windows, strict=True):
             for pair in pairs if options.mode != "fast" else ():
                 pair.excerpts = self._excerpts(pair, options)
@@ -131,12 +133,11 @@ class Pipeline:
         return self._tasks[pair.label].calibration if pair.label in self._tasks else BY_NAME
 
     def _apply_filter(self, by_window: Sequence[Sequence[PairScores]]) -> None:
-        if by_window:
-            labels = {pair.label for pairs in by_window for pair in pairs}
-            scored = self.models.filter([pairs[0].window for pairs in by_window], labels)
-            for pairs, by_label in zip(by_window, scored, strict=True):
-                for pair in pairs:
-                    pair.filtered = by_label.get(pair.label, pair.filtered)
+        labels = {pair.label for pairs in by_window for pair in pairs}
+        scored = self.models.filter([pairs[0].window for pairs in by_window], labels)
+        for pairs, by_label in zip(by_window, scored, strict=True):
+            for pair in pairs:
+                pair.filtered = by_label.get(pair.label, pair.filtered)
 
     def _excerpts(self, pair: PairScores, options: Options) -> list[Excerpt]:
         match self._mode_of(pair, options):

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from gencner.entities import Entity
-from gencner.extraction.cascade import rescale
+import numpy as np
+
+from gencner.entities import DEFAULT_THRESHOLD, Entity
 
 SURE_SCORE = 0.8
 LIFTED_SCORE = 0.1  # a repeat that scores this much comes to the default threshold
@@ -29,7 +30,10 @@ def with_repeats_lifted(entities: Sequence[Entity], labels: Collection[str]) -> 
         if not is_repeat or entity.text.islower() or (entity.label, entity.start) in inside:
             return entity
         # It stays under the sure ones, so that it never displaces a longer name of which it is a part.
-        return replace(entity, score=min(rescale(entity.score, LIFTED_SCORE), SURE_SCORE))
+        score = np.interp(
+            entity.score, [0, LIFTED_SCORE, SURE_SCORE, 1], [0, DEFAULT_THRESHOLD, SURE_SCORE, 1]
+        )
+        return replace(entity, score=float(score))
 
     return list(map(lifted, entities)) if sure else list(entities)
 

@@ -1,6 +1,7 @@
 """A task's filter: a slow expert on a frozen trunk, or a trunk of its own where that is clearly better."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -144,7 +145,8 @@ class FilterTraining:
         texts = background.to_learn_from(self._data, steps * self._settings.background_passages)
         passages = _encoded(self._read, [Example(words, ()) for words in texts])
         claims = score_passages(
-            enumerate(p.encoded for p in passages), [Scorer(self._data.labels, self._start)]
+            enumerate(p.encoded for p in passages),
+            [Scorer(self._data.labels, replace(self._start, commonness=None))],
         )
         for at, by_label in claims if self._trunk.knows_names else ():
             spans = [

@@ -40,6 +40,9 @@ class Expert:
     link_floor: float
     longest: int
     exclusive: bool  # whether a span has one label at most, so that the labels compete
+    commonness: Floats | None = (
+        None  # [label]: for labels by name, the share of all mentions that each claims
+    )
 
     @classmethod
     def load(cls, folder: Path) -> "Expert":
@@ -48,7 +51,11 @@ class Expert:
         return cls(**values)
 
     def save(self, folder: Path) -> None:
-        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        arrays = {
+            field.name: np.asarray(getattr(self, field.name))
+            for field in fields(self)
+            if getattr(self, field.name) is not None
+        }
         halved = {name: array.astype(np.float16) if array.ndim else array for name, array in arrays.items()}
         write_atomically(folder / EXPERT, save(halved))
 
@@ -82,9 +89,21 @@ class Expert:
 
     def _scores(self, logits: np.ndarray) -> np.ndarray:
         """Where the labels compete, they do so with no label too, whose logit is 0."""
+        if self.commonness is not None:
+            return _given_to_the_most_specific(sigmoid(logits), self.commonness)
         if not self.exclusive:
             return sigmoid(logits)
         return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True, initial=0)))
+
+
+def _given_to_the_most_specific(scores: np.ndarray, commonness: Floats) -> np.ndarray:
+    """By name alone, `person` outscores `researcher` on every researcher.
+
+    So a span's best score goes to the label that most exceeds its usual score. The others keep just under it.
+    """
+    best = scores.max(axis=1, keepdims=True)
+    is_chosen = np.arange(len(commonness)) == (scores / commonness).argmax(axis=1, keepdims=True)
+    return np.where(is_chosen, best, np.minimum(scores, 0.99 * best))
 
 
 def _logits(vectors: np.ndarray, head: Floats) -> np.ndarray:

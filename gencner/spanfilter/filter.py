@@ -16,7 +16,7 @@ from gencner.store.manifest import Filter, TrunkRef
 from gencner.store.store import Store
 from gencner.text.windows import Window
 
-REMEMBERED_NAMES = 1024
+REMEMBERED_NAMES = 128
 
 
 class _Reading(NamedTuple):
@@ -37,15 +37,14 @@ class SpanFilter:
                 self._scorers.append((reading, self._scorer(task.name, own)))
 
     def __call__(self, windows: Sequence[Window], labels: Collection[str]) -> list[dict[str, SpanScores]]:
-        """For each window, its spans by label. A label that the store lacks is looked for by its name."""
+        """For each window, its spans by label. Labels that the store lacks are looked for by name."""
         wanted: dict[_Reading, list[Scorer]] = defaultdict(list)
         for reading, scorer in self._scorers:
             if any(label in labels for label in scorer.labels):
                 wanted[reading].append(scorer)
-        for name in labels:
-            if name not in self._labels:
-                reading, scorer = self._by_name(name)
-                wanted[reading].append(scorer)
+        if names := tuple(sorted(label for label in labels if label not in self._labels)):
+            reading, experts = self._by_name
+            wanted[reading].append(Scorer(names, experts(names)))
         found: list[dict[str, SpanScores]] = [{} for _ in windows]
         for (trunk, of_passages), scorers in wanted.items():
             own = [at for at, window in enumerate(windows) if window.is_passage == of_passages]
@@ -73,11 +72,10 @@ class SpanFilter:
         return Scorer(own.labels, expert)
 
     @cached_property
-    def _by_name(self) -> Callable[[str], tuple[_Reading, Scorer]]:
-        """An expert for each name, so that no name's scores depend on the others asked for."""
+    def _by_name(self) -> tuple[_Reading, Callable[[tuple[str, ...]], Expert]]:
         from gencner.spanfilter.names import ExpertsByName
 
         foundation = self._store.manifest.foundation
         assert foundation, "the options were checked"
-        reading, experts = _Reading(self._trunk(foundation), True), ExpertsByName(self._store, foundation)
-        return lru_cache(REMEMBERED_NAMES)(lambda name: (reading, Scorer([name], experts([name]))))
+        experts = lru_cache(REMEMBERED_NAMES)(ExpertsByName(self._store, foundation))
+        return _Reading(self._trunk(foundation), of_passages=True), experts

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from gencner.spanfilter.experts import Expert
-from gencner.spanfilter.layers import NameEncoder, NameLayer, SpanLayer
+from gencner.spanfilter.layers import NameEncoder, NameLayer, SpanLayer, logits
 from gencner.store.manifest import NAME_LAYERS, TrunkRef
 from gencner.store.pretrained import locate
 from gencner.store.store import Store
@@ -16,6 +16,8 @@ from gencner.store.store import Store
 GATE_MARGIN = 5.0  # in log-odds: a word passes unless the foundation is this sure that it lies in no mention
 LINK_FLOOR = -3.0
 LONGEST = 12
+TYPICAL_MENTIONS = "mentions"  # the vectors of a sample of mentions of every kind, saved with the layers
+LEAST_COMMONNESS = 0.01  # or a label that is never right would win wherever it is least wrong
 
 # The tags that corpora commonly use, which say little to an encoder.
 _TAGS = {"per": "person", "pers": "person", "org": "organization", "loc": "location", "misc": "other name"}
@@ -28,6 +30,7 @@ class ExpertsByName:
         self._embed = NameEncoder(locate(foundation.encoder, store.root))
         spans, self._heads = SpanLayer(self._embed.hidden), NameLayer(self._embed.hidden).eval()
         saved = load_file(store.verified(foundation.weights) / NAME_LAYERS)
+        self._mentions = saved.pop(TYPICAL_MENTIONS).float()
         nn.ModuleDict({"spans": spans, "names": self._heads}).load_state_dict(saved)
         self._parts, self._lengths = (each.weight.detach().numpy() for each in (spans.parts, spans.lengths))
 
@@ -35,9 +38,12 @@ class ExpertsByName:
     def __call__(self, names: Sequence[str]) -> Expert:
         """A name may be followed by a colon and a description."""
         heads = [self._heads(self._embed(in_plain_words(name))[None]) for name in names]
-        head, gate = (torch.cat(rows).numpy() for rows in zip(*heads, strict=True))
+        head, gate = (torch.cat(rows) for rows in zip(*heads, strict=True))
+        commonness = logits(self._mentions, head).sigmoid().mean(dim=0).numpy() + LEAST_COMMONNESS
         gate[:, -1] += GATE_MARGIN
-        return Expert(self._parts, self._lengths, head, gate, LINK_FLOOR, LONGEST, exclusive=False)
+        return Expert(
+            self._parts, self._lengths, head.numpy(), gate.numpy(), LINK_FLOOR, LONGEST, False, commonness
+        )
 
 
 def in_plain_words(name: str) -> str:

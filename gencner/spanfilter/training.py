@@ -192,6 +192,7 @@ def _fitted_to_mentions(start: Expert, passages: Sequence[Passage]) -> Expert:
     floor = float(np.quantile([0, *filter(np.isfinite, weakest)], 0.005)) - LINK_MARGIN
     return replace(
         start,
+        commonness=None,
         link_floor=min(floor, -2 * LINK_MARGIN),
         longest=max([4, *(end - first for _, first, end in mentions)]) + LENGTH_MARGIN,
         exclusive=len({(id(passage), first, end) for passage, first, end in mentions}) == len(mentions),

@@ -31,6 +31,7 @@ class Pretrained:
     def load(self, auto_class: Any, **options: Any) -> Any:
         from transformers.utils.logging import set_tqdm_hook
 
+        options["trust_remote_code"] = False  # a store from elsewhere may name any model
         # Downloads keep their progress bars; reading weights from disk needs none.
         earlier_hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
         try:

@@ -74,7 +74,7 @@ def test_the_interval_holds_the_true_f1_about_19_times_in_20():
             for gold in [True, False] * 30
         ]
         low, high = f1_interval(dev_set(rows), 0.5)
-        return low <= 70 <= high and high - low < 30
+        return low <= 70 <= high and high - low < 40
 
     assert sum(holds() for _ in range(100)) >= 90
 

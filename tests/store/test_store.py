@@ -133,7 +133,7 @@ def test_of_two_writers_exactly_one_wins(store_copy):
 
 
 def test_a_prune_in_the_middle_of_a_rollback_stops_it(store_copy, monkeypatch):
-    store, switch_to = Store.open(store_copy), Store._switch_to
+    store, switch_to = Store.open(store_copy).forget("people"), Store._switch_to
 
     def after_a_prune(self, *arguments, **options):
         self.prune()

@@ -1,4 +1,4 @@
-"""python -m eval.targets DATA [--part dev] [--only starter,names]. On test, it writes eval/results/targets/."""
+"""python -m eval.targets DATA [--part dev] [--only starter,names]. On test, it writes to eval/results/."""
 
 import tempfile
 import time

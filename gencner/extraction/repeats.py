@@ -29,7 +29,7 @@ def with_repeats_lifted(entities: Sequence[Entity], labels: Collection[str]) -> 
         is_repeat = (entity.label, " ".join(entity.text.split()).casefold()) in sure
         if not is_repeat or entity.text.islower() or (entity.label, entity.start) in inside:
             return entity
-        # It stays under the sure ones, so that it never displaces a longer name of which it is a part.
+        # It stays under the sure ones, so that it never displaces a longer name that holds it.
         score = np.interp(
             entity.score, [0, LIFTED_SCORE, SURE_SCORE, 1], [0, DEFAULT_THRESHOLD, SURE_SCORE, 1]
         )

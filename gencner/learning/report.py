@@ -63,7 +63,7 @@ class Report:
             asked = f"; cascade asks the generator about {self.asked_share:.0%} of pairs" * self.has_generator
             yield f"  filter recall {self.filter_recall:.1f}{asked}"
         else:
-            yield f"{name} has no measured F1 on your text. To get one, run `gencner score` on a labelled file."
+            yield f"{name} has no measured F1 on your text. `gencner score` gives one, from a labelled file."
         for specific, general in self.refines.items():
             yield f"  {specific} wins over {', '.join(general)} on the same span"
         if self.taken:

@@ -40,9 +40,7 @@ class Expert:
     link_floor: float
     longest: int
     exclusive: bool  # whether a span has one label at most, so that the labels compete
-    commonness: Floats | None = (
-        None  # [label]: for labels by name, the share of all mentions that each claims
-    )
+    commonness: Floats | None = None  # [label]: by name, the share of all mentions that each claims
 
     @classmethod
     def load(cls, folder: Path) -> "Expert":

@@ -16,7 +16,7 @@ from gencner.store.store import Store
 GATE_MARGIN = 5.0  # in log-odds: a word passes unless the foundation is this sure that it lies in no mention
 LINK_FLOOR = -3.0
 LONGEST = 12
-TYPICAL_MENTIONS = "mentions"  # the vectors of a sample of mentions of every kind, saved with the layers
+TYPICAL_MENTIONS = "mentions"  # the vectors of some mentions of every kind, saved with the layers
 LEAST_COMMONNESS = 0.01  # or a label that is never right would win wherever it is least wrong
 
 # The tags that corpora commonly use, which say little to an encoder.

@@ -216,7 +216,7 @@ def _inside(batch: Sequence[Example]) -> np.ndarray:
 
 
 def _run_on(links: Tensor) -> Tensor:
-    """Some passages run on into the next. A file of single sentences has no span across an end to learn from."""
+    """Some passages run on into the next, or single sentences would teach nothing about spans across ends."""
     runs_on = links.isinf() & (torch.rand_like(links) < RUN_ON_SHARE)
     runs_on[-1] = False
     return links.masked_fill(runs_on, -1)

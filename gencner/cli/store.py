@@ -63,4 +63,9 @@ def prune(adapters: WriteStore) -> None:
     """Erase earlier versions, forgotten tasks and stopped runs. That ends rollback."""
     from gencner.store.store import Store
 
-    out.print(f"Freed {Store.open(adapters).prune() / 1e6:.1f} MB.")
+    freed_bytes, in_use = Store.open(adapters).prune()
+    out.print(f"Freed {freed_bytes / 1e6:.1f} MB.")
+    for folder in in_use:
+        out.print(
+            f"{folder} is in use by a server or a `learn`, so it was left. Prune again later.", soft_wrap=True
+        )

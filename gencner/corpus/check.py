@@ -196,6 +196,9 @@ def _misfit(document: Document, windows: Sequence[Window], mention: Mention) -> 
         kept = excerpt(document.text[start : words[-1].end] if words else "")
         message = f"{name} cannot be learned: a passage or a window ends after {kept}. Shorten or reword it."
         return Problem("warning", "cut mention", document.line, message, label)
+    if "\t" in document.text[start:end].strip():
+        message = f"{name} cannot be found: a tab keeps names apart. Put a space in its place, or split the mention."
+        return Problem("warning", "cut mention", document.line, message, label)
     first, last = word_around(words, start), word_around(words, end)
     if not first and not last:
         return None

@@ -71,7 +71,7 @@ class PairScores:
     ) -> list[Entity]:
         entities = []
         for span, score in scores.items():
-            if span[0] in self.window.owned:
+            if span[0] in self.window.owned and not (span in asked and self.window.crosses_cells(span)):
                 start, end = self.window.offsets(span)
                 source: Source = "generator" if span in asked else "filter"
                 entities.append(

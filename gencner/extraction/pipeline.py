@@ -96,7 +96,10 @@ class Pipeline:
         for find in self.models.rules:
             if any(label in selection.own for label in find.labels):
                 entities += [entity for entity in find(text) if entity.label in selection.own]
-        kept = resolved(entities, selection.refines, options.threshold, nested=options.nested)
+        older = self._labels_for(options, is_passage=False)
+        kept = resolved(
+            entities, selection.refines, options.threshold, nested=options.nested, of_format_2=older
+        )
         answers = [
             (pair.window.offsets(at), answer) for pair in evidence for at, answer in pair.answers.items()
         ]

@@ -15,7 +15,7 @@ def with_repeats_lifted(entities: Sequence[Entity], labels: Collection[str]) -> 
     """Only a capitalised name counts: an ordinary word often means something else the next time."""
     sure: dict[tuple[str, str], list[Entity]] = {}
     for entity in entities:
-        if entity.score >= SURE_SCORE and entity.label in labels and not entity.text.islower():
+        if entity.score >= SURE_SCORE and entity.label in labels and _is_name(entity):
             for form in _forms(entity.text):
                 sure.setdefault((entity.label, form), []).append(entity)
     inside = {
@@ -27,7 +27,7 @@ def with_repeats_lifted(entities: Sequence[Entity], labels: Collection[str]) -> 
 
     def lifted(entity: Entity) -> Entity:
         is_repeat = (entity.label, " ".join(entity.text.split()).casefold()) in sure
-        if not is_repeat or entity.text.islower() or (entity.label, entity.start) in inside:
+        if not is_repeat or not _is_name(entity) or (entity.label, entity.start) in inside:
             return entity
         # It stays under the sure ones, so that it never displaces a longer name that holds it.
         score = np.interp(
@@ -36,6 +36,10 @@ def with_repeats_lifted(entities: Sequence[Entity], labels: Collection[str]) -> 
         return replace(entity, score=float(score))
 
     return list(map(lifted, entities)) if sure else list(entities)
+
+
+def _is_name(entity: Entity) -> bool:
+    return entity.text != entity.text.lower()
 
 
 def _forms(name: str) -> Iterator[str]:

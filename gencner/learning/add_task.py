@@ -1,8 +1,10 @@
 """Adding a finished task to a store: measure how it meets the others, pass the gates, and commit."""
 
+import random
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 
 from gencner.corpus.documents import Document
@@ -13,14 +15,13 @@ from gencner.extraction.models import LoadedModels
 from gencner.extraction.options import Options
 from gencner.extraction.pipeline import Pipeline
 from gencner.learning import background, overlap
-from gencner.learning.fitting import is_nested
 from gencner.learning.gates import Gates
 from gencner.learning.report import Change, Report
 from gencner.learning.task_data import TaskData
 from gencner.store.manifest import Manifest, Models, Task
 from gencner.store.store import Store
 
-REFINEMENT_DOCUMENTS = 300
+DOCUMENTS_PER_LABEL = 60  # enough to tell what a label refines
 
 
 def add_task(
@@ -54,6 +55,11 @@ def require_room(manifest: Manifest, task: str, labels: Collection[str], replaci
         raise InputError(
             f"The store already has a task {task!r}. Add --replace to learn it anew, or choose another name."
         )
+    for label, twin in combinations(labels, 2):
+        if _folded(label) == _folded(twin):
+            raise InputError(
+                f"The labels {label!r} and {twin!r} differ only in case or form. Merge them, as with --map."
+            )
     owners = {_folded(label): (label, other.name) for other in others for label in other.labels}
     owned = [
         f"{label!r} belongs to task {owner!r}" + f", as {twin!r}" * (twin != label)
@@ -72,13 +78,15 @@ def _folded(label: str) -> str:
 
 
 def _models_for(store: Store, task: Task, models: Models | None) -> Models | None:
-    settled = store.manifest.models if store.manifest.tasks else None
-    if settled and models and task.adapter and not settled.has_generator_of(models):
+    settled = store.manifest.models
+    if not (settled and store.manifest.has_adapters):
+        return models or settled
+    if models and task.adapter and not settled.has_generator_of(models):
         raise InputError(
             f"The LoRA of task {task.name!r} is for {models.base_model.name}, and the store's generator "
             f"is {settled.base_model.name}, or is set up otherwise. Name another store with --adapters."
         )
-    return settled or models
+    return settled
 
 
 def _proposal(
@@ -90,7 +98,10 @@ def _proposal(
     data: TaskData | None,
 ) -> tuple[Store, Report]:
     """The store as it would be with the task, whose new folders are still where they are `staged`."""
-    others = store.manifest.without(task.name)
+    dropped = {label for old in store.manifest.tasks if old.name == task.name for label in old.labels} - {
+        *task.labels
+    }
+    others = [other.apart_from(dropped) for other in store.manifest.without(task.name)]
     task = task.model_copy(
         update={"measured": task.measured.model_copy(update={"version": store.manifest.version + 1})}
     )
@@ -106,16 +117,27 @@ def _proposal(
         pipeline, every_span = Pipeline(loaded), Options("fast", nested=True)
         texts = [] if data and data.same_domain else background.to_measure_on(data.background if data else ())
         on_background = list(pipeline.run(texts, every_span))
-        sample = data.train[:REFINEMENT_DOCUMENTS] if data else []
+        sample = _with_each_label(data) if data else []
         on_sample = list(pipeline.run([document.text for document in sample], every_span))
         pairs = _refinements(task, sample, on_sample, on_background)
-        task = _refining(task, pairs | _kept_refinements(store.manifest, task))
+        kept = _kept_refinements(store.manifest, task)
+        task = _refining(task, kept | {pair for pair in pairs if pair[::-1] not in kept})
         taken = overlap.taken(on_background, task.labels, with_task(task).manifest.refines)
     proposed = with_task(task)
     checked = (
         _changes(loaded.for_version(store), loaded.for_version(proposed), gates.check) if gates.check else {}
     )
     return proposed, Report.of(task, taken, checked)
+
+
+def _with_each_label(data: TaskData) -> list[Document]:
+    sample, counts = [], Counter[str]()
+    for document in random.Random(data.seed).sample(data.train, len(data.train)):
+        labels = {mention.label for mention in document.mentions}
+        if any(counts[label] < DOCUMENTS_PER_LABEL for label in labels or {""}):
+            sample.append(document)
+            counts.update(labels or {""})
+    return sample
 
 
 def _refinements(
@@ -157,7 +179,7 @@ def _changes(before: LoadedModels, after: LoadedModels, check: Sequence[Document
     """With every label on, as `gencner score` runs: a new label that takes an old one's spans is a loss."""
     gold = [document.mentions for document in check]
     present = {mention.label for mentions in gold for mention in mentions}
-    options, texts = Options(nested=is_nested(check)), [document.text for document in check]
+    options, texts = Options(), [document.text for document in check]
     outputs = [[mentions_of(r) for r in Pipeline(models).run(texts, options)] for models in (before, after)]
     return {
         task.name: Change(*(round(score(gold, output, labels).micro.f1, 2) for output in outputs))

@@ -27,7 +27,7 @@ def users_passages(texts: Iterable[str]) -> list[Words]:
     passages = (window.marked_forms for text in texts for window in split_passages(text))
     if not (kept := list(islice(passages, MAX_OWN_PASSAGES))):
         raise InputError("There is no text to rehearse on. Name another file, or leave out --rehearse.")
-    if sum(words.count("O") for words in kept) > sum(map(len, kept)) / 10:
+    if sum(word.strip() == "O" for words in kept for word in words) > sum(map(len, kept)) / 10:
         raise InputError("The text to rehearse on seems to be CoNLL columns. Give it without the tags.")
     return kept
 

@@ -28,7 +28,7 @@ from gencner.text.passages import split_passages
 from gencner.training import Run
 
 LEAST_TRUNK_GAIN = 1.0  # in F1: a trunk of its own costs a second pass over every text
-NEARLY_ALL = 0.85  # of the documents: a trunk that has seen this share is not tuned again on the rest
+NEARLY_ALL = 0.85  # of the passages: a trunk that has seen this share is not tuned again on the rest
 SPARED_SCORE = 0.3
 
 
@@ -71,7 +71,7 @@ class FilterTraining:
         self._work.progress.note(f"On held-out text, a trunk of its own gains {gain:.1f} ± {noise:.1f} F1.")
         if gain < max(LEAST_TRUNK_GAIN, noise):
             return self._staged(self._trunk, final, held_out)
-        if len(folds[0].train) < NEARLY_ALL * len(everything):
+        if len(self._passages_of(folds[0].train)) < NEARLY_ALL * len(self._passages_of(everything)):
             tuned = self._tuned("a trunk of its own", everything, final)
         own = TrunkRef(encoder=self._trunk.encoder, weights=self._work.stage(tuned / "trunk", "trunks/"))
         return self._staged(own, tuned / "expert", [trial])

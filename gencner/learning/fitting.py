@@ -143,8 +143,9 @@ def f1_interval(dev: DevSet, threshold: float) -> tuple[float, float]:
     share, spread = hits.sum() / either.sum(), _Z**2 / either.sum()
     margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
     wilson = (share + spread / 2 + np.array([-margin, margin])) / (1 + spread)
-    draws = np.random.default_rng(0).integers(len(hits), size=(RESAMPLES, len(hits)))
-    resampled = np.percentile(hits[draws].sum(axis=1) / either[draws].sum(axis=1).clip(min=1), [2.5, 97.5])
+    generator = np.random.default_rng(0)
+    draws = (generator.integers(len(hits), size=len(hits)) for _ in range(RESAMPLES))
+    resampled = np.percentile([hits[draw].sum() / max(1, either[draw].sum()) for draw in draws], [2.5, 97.5])
     low, high = (
         200 * each / (1 + each) for each in (min(wilson[0], resampled[0]), max(wilson[1], resampled[1]))
     )
@@ -154,13 +155,14 @@ def f1_interval(dev: DevSet, threshold: float) -> tuple[float, float]:
 def filter_recall(dev: DevSet, band: Band) -> float:
     """The share of gold mentions that the filter finds or passes on: those it scores from the band up."""
     floor = min(band.low, band.threshold)
-    found = sum(
-        entity.score >= floor and Mention(entity.start, entity.end, entity.label) in document.mentions
-        for document, pairs in zip(dev.documents, dev.evidence, strict=True)
+    found = {
+        (at, Mention(entity.start, entity.end, entity.label))
+        for at, (document, pairs) in enumerate(zip(dev.documents, dev.evidence, strict=True))
         for pair in pairs
         for entity in _BY_FILTER(pair, document.text)
-    )
-    return round(100 * found / dev.mentions, 2)
+        if entity.score >= floor
+    }
+    return round(100 * len(found & dev.gold) / dev.mentions, 2)
 
 
 def _fit_band(dev: DevSet, trial: Band, fast: Fit) -> tuple[float, Band]:

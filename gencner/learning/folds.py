@@ -33,18 +33,24 @@ def folds_of(data: TaskData) -> list[Fold]:
     def mentions(positions: Iterable[int]) -> int:
         return labels_in(positions).total()
 
-    labelled = sum(mentions(group) > 0 for group in groups)
-    if labelled < 2:
-        raise InputError(TOO_FEW_TO_HOLD_OUT)
-    count = min(labelled, max(FOLDS, mentions(range(len(documents))) // FOLD_MENTIONS))
-    groups.sort(key=lambda group: not mentions(group))
-    parts = [{at for group in groups[number::count] for at in group} for number in range(count)]
     totals = labels_in(range(len(documents)))
-    parts.sort(
-        key=lambda part: -len(totals - labels_in(part))
-    )  # first those that leave every label to train on
+    # A group with most of the mentions, or with all of a label's, is always learned from.
+    spare = [group for group in groups if 2 * mentions(group) <= totals.total()]
+    if any(mentions(group) and not _is_sole_holder(labels_in(group), totals) for group in spare):
+        spare = [group for group in spare if not _is_sole_holder(labels_in(group), totals)]
+    labelled = sum(mentions(group) > 0 for group in spare)
+    if not labelled:
+        raise InputError(TOO_FEW_TO_HOLD_OUT)
+    count = min(labelled, max(FOLDS, totals.total() // FOLD_MENTIONS))
+    spare.sort(key=lambda group: not mentions(group))
+    parts = [{at for group in spare[number::count] for at in group} for number in range(count)]
+    parts.sort(key=lambda part: len(totals) - len(totals - labels_in(part)))  # by the labels lost to training
     folds: list[Fold] = []
     while parts and sum(mentions(fold.held_out) for fold in folds) < ENOUGH_MENTIONS:
         part = parts.pop(0)
         folds.append(Fold([at for at in range(len(documents)) if at not in part], sorted(part)))
     return folds
+
+
+def _is_sole_holder(own: Counter[str], totals: Counter[str]) -> bool:
+    return any(count == totals[label] for label, count in own.items())

@@ -82,14 +82,16 @@ def learn(
         if is_given:
             raise InputError(f"{clash}. Change the options.")
     wanted = None if labels is None else list(dict.fromkeys([labels] if isinstance(labels, str) else labels))
-    plan = _with_rules(Plan(TaskData(task, (), ())), wanted, terms, patterns, encoding)
-    unruled = (
-        None if wanted is None else [normal_label(n) for n in wanted if normal_label(n) not in plan.labels]
-    )
     read = partial(read_labelled, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
+    plan = Plan(TaskData(task, (), ()))
     if train is None:
-        plan = dataclasses.replace(plan, names=tuple(labels_of_names(unruled or ())))
+        names = labels_of_names(wanted or ())
+        plan = _with_rules(plan, wanted and list(names.values()), terms, patterns, encoding)
+        # A bare name that a rule covers only chooses that rule's label.
+        by_name = [name for name, label in names.items() if ":" in name or label not in plan.labels]
+        plan = dataclasses.replace(plan, names=tuple(by_name))
     else:
+        plan = _with_rules(plan, wanted, terms, patterns, encoding)
         plan = _with_text(plan, read(train), None if dev is None else read(dev), wanted)
     background = () if rehearse is None else users_passages(rehearse)
     options: dict[str, Any] = {"seed": seed, "always_ask": always_ask, "budget": budget, "quick": quick}

@@ -26,30 +26,35 @@ def settle_models(
     encoder: str | Path | None = None,
     load_in_4bit: bool = False,
 ) -> Models:
-    """The options shape a store that has no tasks. For any other, all but `encoder` must agree with it."""
-    models = store.manifest.models
-    if models and store.manifest.tasks:
-        conflicts = [
+    """The options shape a store that has no adapter. For any other, all but `encoder` must agree with it."""
+    models = store.manifest.models if store.manifest.tasks else None
+    conflicts = models and [
+        (option, settled)
+        for option, settled, conflicting in [
             ("--preset", models.preset, preset not in (None, models.preset)),
             ("--base-model", models.base_model.name, _differs(base_model, models.base_model, store)),
             ("--load-in-4bit", "full precision", load_in_4bit and not models.load_in_4bit),
         ]
-        for option, settled, conflicting in conflicts:
-            if conflicting:
-                raise InputError(
-                    f"{option} shapes a new store, and {store.root} was built with {settled}. "
-                    "Leave it out, or name a new folder with --adapters."
-                )
-    else:
-        defaults = preset_named(preset or DEFAULT_PRESET)
-        models = Models(
-            preset=preset or DEFAULT_PRESET,
-            base_model=pin(str(base_model or defaults.base_model), store.root),
-            encoder=pin(str(encoder or defaults.encoder), store.root),
-            load_in_4bit=load_in_4bit,
-            template=read_template(defaults.template),
+        if conflicting
+    ]
+    if models and not conflicts:
+        return models
+    if conflicts and store.manifest.has_adapters:
+        option, settled = conflicts[0]
+        raise InputError(
+            f"{option} shapes a new store, and {store.root} was built with {settled}. "
+            "Leave it out, or name a new folder with --adapters."
         )
-    return models
+    defaults = preset_named(preset or DEFAULT_PRESET)
+    return Models(
+        preset=preset or DEFAULT_PRESET,
+        base_model=pin(str(base_model or defaults.base_model), store.root),
+        encoder=models.encoder
+        if models and not preset
+        else pin(str(encoder or defaults.encoder), store.root),
+        load_in_4bit=load_in_4bit,
+        template=read_template(defaults.template),
+    )
 
 
 def require_generator(models: Models, store: Store) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from gencner.corpus.documents import Mention
-from gencner.entities import DEFAULT_THRESHOLD, Entity, Result
+from gencner.entities import Entity, Result
 from gencner.extraction.overlaps import resolved
 
 REFINING_SHARE = 0.5
@@ -45,9 +45,7 @@ def taken(
     examples: dict[str, list[tuple[bool, str]]] = defaultdict(list)
     for result in results:
         earlier = [entity for entity in result.entities if entity.label not in new_labels]
-        before, after = (
-            resolved(e, refines, DEFAULT_THRESHOLD, nested=False) for e in (earlier, result.entities)
-        )
+        before, after = (resolved(e, refines) for e in (earlier, result.entities))
         totals.update(entity.label for entity in before)
         for lost in (entity for entity in before if entity not in after):
             rivals = (e for e in after if e.label in new_labels and e.start < lost.end and lost.start < e.end)

@@ -83,7 +83,7 @@ def _model(plan: Plan, store: Store, options: ModelOptions, work: WorkDir) -> tu
     )
     if not data.quick:
         models.require_generator(settled, store)
-    sample = " ".join(document.text[:1000] for document in data.train[:SAMPLE_DOCUMENTS])
+    sample = " ".join(d.text[:1000] for d in data.train[:: 1 + len(data.train) // SAMPLE_DOCUMENTS])
     trunk, staged = models.starting_trunk(store, settled, options.encoder, sample)
     work.staged.update(staged)
     if options.encoder is None and trunk.encoder.name != settled.encoder.name:

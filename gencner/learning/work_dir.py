@@ -1,9 +1,8 @@
 """The folder in which a task's models are made, and where a stopped run finds them again."""
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from filelock import Timeout
 
 from gencner.errors import StoreError
 from gencner.store.manifest import Folder
-from gencner.store.store import describe, work_lock
+from gencner.store.store import describe, discard_work, work_lock
 from gencner.system.disk import writing_to
 from gencner.system.progress import Progress
 from gencner.training import Run
@@ -43,9 +42,9 @@ class WorkDir:
                     raise StoreError(
                         f"Another process is learning {task} from the same data. Let it finish."
                     ) from None
-                folder.mkdir(exist_ok=True)
             yield cls(store_root, folder, seed, progress)
-            shutil.rmtree(folder)
+            with suppress(FileNotFoundError):  # a prune may be deleting it too
+                discard_work(folder)
 
     def made(self, what: str, shapers: object, make: Callable[[Path, Run], None]) -> Path:
         """The folder that `make` fills, with a run that resumes from its last checkpoint."""

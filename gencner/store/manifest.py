@@ -168,7 +168,7 @@ class Task(_Record):
 
 
 class Models(_Record):
-    """What the first task with a model settles for later ones. A task may name another `encoder`."""
+    """What the first task with an adapter settles for later ones. A task may name another `encoder`."""
 
     preset: str
     base_model: ModelRef
@@ -193,7 +193,7 @@ class Manifest(_Record):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if any(task.adapter for task in self.tasks) and not self.models:
+        if self.has_adapters and not self.models:
             raise ValueError("it has adapters but no models")
         if len(set(self.labels)) < len(self.labels):
             raise ValueError("two tasks own the same label")
@@ -209,6 +209,10 @@ class Manifest(_Record):
     @property
     def folders(self) -> list[Folder]:
         return list({folder.path: folder for task in self.tasks for folder in task.folders}.values())
+
+    @property
+    def has_adapters(self) -> bool:
+        return any(task.adapter for task in self.tasks)
 
     @property
     def foundation(self) -> TrunkRef | None:

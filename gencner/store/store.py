@@ -3,10 +3,11 @@
 import hashlib
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+from uuid import uuid4
 
 from gencner.errors import StoreError
 from gencner.store import hub
@@ -24,6 +25,13 @@ MANIFEST = "manifest.json"
 LOCK = ".lock"
 MODEL_CARD = "README.md"
 GIT_ATTRIBUTES = ".gitattributes"
+
+
+class Pruned(NamedTuple):
+    """`in_use` are the folders that a running `learn` or a vLLM server holds, and that were left."""
+
+    freed_bytes: int
+    in_use: list[Path]
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,24 +102,25 @@ class Store:
         earlier = Manifest.read(self._history(parent))
         return self._switch_to(earlier, parent=earlier.parent)
 
-    def prune(self) -> int:
-        """Delete earlier versions, what the cache made of them, and stopped runs. Returns the bytes freed.
-
-        An adapter that a vLLM server still reads is left for the next time.
-        """
+    def prune(self) -> Pruned:
+        """Delete earlier versions, what the cache made of them, and the work of runs that have stopped."""
         with _locked(self.root):
             self._require_unmoved()
             live = {self.root / folder.path for folder in self.manifest.folders}
             # History goes first, so that an interrupted prune leaves no version without its folders.
-            found = (path for kind in ("history", *FOLDER_KINDS) for path in self.root.glob(f"{kind}/*"))
-            unused = [path for path in found if path not in live and not is_held(path)]
-            for path in unused:
+            found = [path for kind in ("history", *FOLDER_KINDS) for path in self.root.glob(f"{kind}/*")]
+            in_use = [path for path in found if path not in live and is_held(path)]
+            freed = 0
+            for path in (path for path in found if path not in live and path not in in_use):
                 cache.discard(prefix=f"{path.name}-")
-            freed = sum(map(_delete, unused))
-            for work in self.root.glob("work/*/"):
-                with suppress(TimeoutError), work_lock(work):
-                    freed += _delete(work)
-        return freed
+                freed += _delete(path)
+            for work in list(self.root.glob("work/*")):
+                try:
+                    with suppress(FileNotFoundError), work_lock(work) if work.is_dir() else nullcontext():
+                        freed += discard_work(work)
+                except TimeoutError:
+                    in_use.append(work)
+        return Pruned(freed, in_use)
 
     def copy_to(self, destination: str | Path) -> "Store":
         """A new store that holds this version alone."""
@@ -144,7 +153,7 @@ class Store:
         with _locked(self.root):
             self._require_unmoved()
             for folder in successor.folders:
-                if staged and folder.path in staged and folder not in self.manifest.folders:
+                if staged and folder.path in staged:
                     _publish(staged[folder.path], folder, self.root)
                 elif folder not in self.manifest.folders:
                     self.verified(folder)  # under the lock, since a prune may have come in between
@@ -173,7 +182,12 @@ def describe(source: Path, prefix: str) -> Folder:
 
 def work_lock(work: Path) -> "BaseFileLock":
     """Held by the run that owns a work folder. It never waits."""
-    return _lock(work.with_suffix(LOCK), blocking=False)
+    return _lock(work / LOCK, blocking=False)
+
+
+def discard_work(work: Path) -> int:
+    """It is renamed first, so that no later run takes what a kill leaves of it for finished work."""
+    return _delete(work.rename(work.with_name(f"discarded-{uuid4().hex}")))
 
 
 def _lock(path: Path, *, blocking: bool = True) -> "BaseFileLock":
@@ -193,8 +207,9 @@ def _locked(root: Path) -> Iterator[None]:
 def _publish(source: Path, folder: Folder, root: Path) -> None:
     """No manifest names the folder until it is whole, so a half-written one is never read."""
     target = root / folder.path
-    for name in folder.files:
-        write_atomically(target / name, (source / name).read_bytes())
+    for name, digest in folder.files.items():
+        if not ((target / name).is_file() and sha256(target / name) == digest):
+            write_atomically(target / name, (source / name).read_bytes())
     sync_folder(target.parent)
 
 

@@ -44,6 +44,8 @@ def discard(prefix: str) -> None:
     for entry in filter(Path.is_dir, _root().glob(f"{prefix}*")):
         with _lock(entry):
             shutil.rmtree(entry, ignore_errors=True)
+    for lock in _root().glob(f"{prefix}*.lock"):
+        lock.unlink(missing_ok=True)
 
 
 def _root() -> Path:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from gencner.text.sentences import split_sentences
-from gencner.text.words import Word, split_words
+from gencner.text.words import Gap, Word, split_words
 
 MAX_WINDOW_WORDS = 96
 OVERLAP_WORDS = 32
@@ -41,6 +41,9 @@ class Window:
     def marked_forms(self) -> tuple[str, ...]:
         """Each form after its gap, as a trunk reads them."""
         return tuple(word.gap + word.form for word in self.words)
+
+    def crosses_cells(self, span: Span) -> bool:
+        return any(word.gap == Gap.CELL for word in self.words[span[0] + 1 : span[1]])
 
     def offsets(self, span: Span) -> tuple[int, int]:
         return self.words[span[0]].start, self.words[span[1] - 1].end

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from gencner.extraction.cascade import PairScores, rescale
 from gencner.generator.answers import Answer, Generated
 from gencner.store.manifest import Band
+from gencner.text.passages import split_passages
 from gencner.text.windows import split_windows
 
 TEXT = "a b c d e f g h i j k l"
@@ -77,3 +78,9 @@ def test_rescaling_keeps_the_order_and_centres_the_threshold(first, second, thre
     low, high = (rescale(score, threshold) for score in sorted([first, second]))
     assert 0 <= low <= high + 1e-12 <= 1 + 1e-12
     assert rescale(threshold, threshold) == 0.5
+
+
+def test_the_generator_cannot_join_two_cells():
+    (window,) = split_passages(text := "Ada Marsh\tBo Lind")
+    pair = PairScores(window, "x", answers={(0, 4): naming((0, 4), (2, 4))})
+    assert [entity.text for entity in pair.by_generator(text, 0.5)] == ["Bo Lind"]

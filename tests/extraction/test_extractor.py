@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pandas
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from gencner import Entity, Extractor, GencnerError
 from gencner.entities import MODES
 from gencner.extraction.options import Options
-from gencner.extraction.overlaps import drop_refined, flatten
+from gencner.extraction.overlaps import resolved
 from gencner.extraction.repeats import with_repeats_lifted
 from support import toy
 
@@ -130,10 +131,13 @@ def test_overlaps_go_by_score_unless_a_label_refines_the_other():
     band, group, part = (
         Entity(0, 9, "Blue Tide", "band", 0.6),
         Entity(0, 9, "Blue Tide", "organization", 0.9),
-        Entity(5, 9, "Tide", "product", 0.55),
+        Entity(5, 9, "Tide", "product", 0.7),
     )
-    assert flatten([band, group, part]) == [group]
-    assert flatten(drop_refined([band, group, part], {"band": ["organization"]})) == [band]
+    refines, term = {"band": ["organization"]}, replace(group, score=1.0, source="terms")
+    assert resolved([band, group, part], {}) == [group]
+    assert resolved([band, group, part], refines) == [band]
+    assert resolved([band, group, part], refines, of_format_2=["band"]) == [part]
+    assert resolved([band, term], refines) == [term]
 
 
 def test_a_table_is_not_read_as_its_column_names(extractor):
@@ -148,3 +152,5 @@ def test_a_sure_name_lifts_its_repeats_and_short_forms_but_not_its_own_parts():
     lifted = with_repeats_lifted(entities, ["person"])
     assert [entity.start for entity in lifted if entity.score >= 0.5] == [0, 18]
     assert with_repeats_lifted(entities, ["location"]) == entities
+    ages = [Entity(5, 7, "42", "age", 0.2), Entity(24, 26, "42", "age", 0.95)]
+    assert with_repeats_lifted(ages, ["age"]) == ages

@@ -131,6 +131,13 @@ def test_a_trunk_of_its_own_is_kept_where_it_gains_and_is_erased_with_its_task(
     )
 
 
+def test_a_rare_label_at_the_end_of_a_file_finds_what_it_refines(learn_tiny, store_copy):
+    rows = [toy.record(f"Pine Mills sells [aspirin](drug) {n}.") for n in range(350)]
+    rows += [toy.record(f"Snow closed [{town}](town).") for town in toy.NAMES["location"]]
+    report = learn_tiny("late", store_copy, steps=1, train=rows, quick=True)
+    assert report.refines["town"] == ("location",)
+
+
 def test_a_long_mention_can_be_learned(learn_tiny, tmp_path):
     title = " ".join(["Pine Mills Bank"] * 6)
     learn_tiny(
@@ -293,6 +300,7 @@ def test_text_in_another_script_gets_the_multilingual_encoder(tiny_store, monkey
         ("new", {"label_map": {"drug": "a,b"}}, "comma"),
         ("new", {"labels": ["drug"], "max_drop": 1}, "needs --check"),
         ("new", {"labels": ["drug"], "always_ask": True, "budget": 0.1}, "over --budget"),
+        ("new", {"labels": ["drug"], "rehearse": ["Ada\tB-PER\nleft\tO\n.\tO"]}, "CoNLL columns"),
         ("new", {"labels": ["drug"], "rehearse": [" "]}, "no text to rehearse on"),
         ("new", {"labels": ["drug"], "rehearse": "notes.txt"}, "a list of texts"),
         ("new", {"labels": ["drug"], "rehearse": ["Ada B-PER\nleft O\n. O"]}, "CoNLL columns"),

@@ -3,8 +3,9 @@ from openpyxl import Workbook
 
 import gencner
 from gencner.entities import MODES
-from gencner.errors import InputError
+from gencner.errors import GateError, InputError
 from gencner.store.store import Store
+from support import toy
 
 TEXT = "INC-004211: hale, lund & co. wants Zentra."
 
@@ -77,3 +78,35 @@ def test_a_bad_rule_is_refused_before_a_store_is_made(tmp_path, options, message
     with pytest.raises(InputError, match=message):
         gencner.learn("desk", adapters=tmp_path / "s", **options)
     assert not (tmp_path / "s").exists()
+
+
+def test_labels_that_differ_only_in_case_are_refused_within_a_task(tmp_path):
+    with pytest.raises(InputError, match="differ only in case"):
+        gencner.learn("desk", adapters=tmp_path, terms={"Tool": ["Zentra"], "tool": ["Quill"]})
+
+
+def test_learning_a_task_anew_mends_its_damaged_files(tmp_path):
+    for _ in range(2):
+        gencner.learn("desk", adapters=tmp_path, terms={"tool": ["Zentra"]}, replace=True)
+        assert found(tmp_path) == [("Zentra", "tool", "terms")]
+        next(tmp_path.glob("terms/*/*")).unlink()
+
+
+def test_a_nested_mention_in_the_check_file_does_not_blind_max_drop(tmp_path):
+    gencner.learn("places", adapters=tmp_path, terms={"place": ["Cork", "York"]})
+    inner, outer = ({"start": start, "end": 8, "label": "place"} for start in (4, 0))
+    check = [toy.record("[Cork](place) is wet."), {"text": "New York", "entities": [inner, outer]}]
+    with pytest.raises(GateError, match="places lost"):
+        gencner.learn("food", adapters=tmp_path, terms={"cuisine": ["Cork"]}, check=check, max_drop=1)
+
+
+def test_no_trace_of_a_replaced_and_forgotten_task_is_left(tmp_path):
+    gencner.learn("secret", adapters=tmp_path, patterns=r"secretive=\bthe\b")
+    assert gencner.learn("plain", adapters=tmp_path, patterns=r"article=\bthe\b").refines
+    gencner.learn("secret", adapters=tmp_path, patterns="other=zzz", replace=True)
+    Store.open(tmp_path).forget("secret").prune()
+    assert not any(
+        "secret" in path.name or b"secret" in path.read_bytes()
+        for path in tmp_path.rglob("*.*")
+        if path.is_file()
+    )

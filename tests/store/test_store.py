@@ -100,7 +100,8 @@ def test_prune_keeps_the_live_version_and_a_running_learn(store_copy):
     for name in ("stopped", "running"):
         (store_copy / "work" / name).mkdir(parents=True)
     with work_lock(store_copy / "work/running"):
-        assert store.prune() > 0
+        freed_bytes, in_use = store.prune()
+    assert freed_bytes > 0 and in_use == [store_copy / "work/running"]
     left = {path.relative_to(store_copy).as_posix() for path in store_copy.glob("*/*/")}
     assert left == {"work/running", *(folder.path for folder in store.manifest.folders)}
     with pytest.raises(StoreError, match="no earlier version"):

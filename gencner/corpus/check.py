@@ -197,7 +197,7 @@ def _misfit(document: Document, windows: Sequence[Window], mention: Mention) -> 
         message = f"{name} cannot be learned: a passage or a window ends after {kept}. Shorten or reword it."
         return Problem("warning", "cut mention", document.line, message, label)
     if "\t" in document.text[start:end].strip():
-        message = f"{name} cannot be found: a tab keeps names apart. Put a space in its place, or split the mention."
+        message = f"{name} cannot be found: a tab keeps names apart. Replace it, or split the mention."
         return Problem("warning", "cut mention", document.line, message, label)
     first, last = word_around(words, start), word_around(words, end)
     if not first and not last:

@@ -29,7 +29,7 @@ from gencner.training import Run
 
 LEAST_TRUNK_GAIN = 1.0  # in F1: a trunk of its own costs a second pass over every text
 NEARLY_ALL = 0.85  # of the passages: a trunk that has seen this share is not tuned again on the rest
-SPARED_SCORE = 0.3
+SPARED_SCORE = 0.5
 
 
 class TrainedFilter(NamedTuple):
@@ -140,7 +140,10 @@ class FilterTraining:
 
     @cached_property
     def _background(self) -> list[Passage]:
-        """General text holds true mentions of a general type. Those that its name claims are spared."""
+        """General text holds true mentions of a general type, so proper names that its name claims are spared.
+
+        Other spans are not: by name alone, a recipe's `quantity` claims every number.
+        """
         steps = self._settings.schedule.steps(sum(map(len, self._passages)))
         texts = background.to_learn_from(self._data, steps * self._settings.background_passages)
         passages = _encoded(self._read, [Example(words, ()) for words in texts])
@@ -153,7 +156,7 @@ class FilterTraining:
                 LabelledSpan(*span, label)
                 for label, scores in by_label.items()
                 for span, score in scores.items()
-                if score >= SPARED_SCORE
+                if score >= SPARED_SCORE and any(map(str.isupper, "".join(texts[at][slice(*span)])))
             ]
             passages[at] = Passage(Example(texts[at], tuple(spans)), passages[at].encoded)
         return passages

@@ -21,7 +21,7 @@ from gencner.spanfilter.spans import sigmoid
 from gencner.store.manifest import Band, Calibration
 
 THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.025), 3)
-PRIOR_THRESHOLD = 0.4
+PRIOR_THRESHOLD = 0.3
 PRIOR_MENTIONS = 1.5  # straying from it by one unit of log-odds must win this many mentions
 WEIGHTS = (0.3, 0.2, 0.4, 0.5, 0.6, 0.8)
 BAND_HALF_WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)  # in log-odds, around the filter's threshold

@@ -21,7 +21,7 @@ from gencner.system import hardware
 from gencner.training import Run, Schedule, plan_batches, train
 
 ALWAYS_TRAINED_WORDS = 2  # longer spans are trained on only where the gate lets them through
-LINK_MARGIN = 2.0
+LINK_MARGIN = 3.0
 LENGTH_MARGIN = 2
 RUN_ON_SHARE = 0.3
 
@@ -39,7 +39,7 @@ class FilterSettings:
     head_rate: float = 3e-3
     dropout: float = 0.2
     gate_weight: float = 0.3
-    inside_weight: float = 3.0
+    inside_weight: float = 8.0
     background_weight: float = 0.1
     background_passages: int = 8  # in each step
 

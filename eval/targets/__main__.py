@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import typer
 
@@ -15,16 +15,23 @@ from eval.foundation.corpora import Part, few_nerd
 from eval.targets.corpora import DOMAINS, Corpora, Labelled
 from gencner.corpus.documents import Document
 from gencner.corpus.metrics import mentions_of, score
-from gencner.entities import MODES
 from gencner.learning.fitting import is_nested
 from gencner.store.store import Store
 
 RESULTS = Path(__file__).parents[1] / "results" / "targets"
 STARTER_LABELS = ("person", "location", "organization")
-GENERATED_SENTENCES = 300
+GENERATED_SENTENCES = 200
+FILTERED = ("fast", "cascade")
 SEEDS = (0, 1, 2)
 
 Row = Sequence[object]
+
+
+class Learned(NamedTuple):
+    fast: float
+    cascade: float
+    printed: float
+    has_own_trunk: bool
 
 
 def f1_of(
@@ -35,19 +42,18 @@ def f1_of(
 
 
 def starter(corpora: Corpora) -> Iterator[Row]:
-    yield "text", "sentences", "`fast`", "`cascade`", f"`generate`, first {GENERATED_SENTENCES}"
-    extractor = gencner.Extractor.load(engine="local")
-    for name, documents in corpora.for_the_starter().items():
-        f1 = {
-            mode: f1_of(
-                extractor,
-                documents[:GENERATED_SENTENCES] if mode == "generate" else documents,
-                STARTER_LABELS,
-                mode=mode,
-            )
-            for mode in MODES
-        }
-        yield name, len(documents), f1["fast"], f1["cascade"], f1["generate"]
+    yield "text", "sentences", "`fast`", "`cascade`"
+    extractor, texts = gencner.Extractor.load(engine="local"), corpora.for_the_starter()
+    for name, documents in texts.items():
+        yield name, len(documents), *(f1_of(extractor, documents, STARTER_LABELS, mode=m) for m in FILTERED)
+
+
+def generator(corpora: Corpora) -> Iterator[Row]:
+    yield "the starter on", "sentences", "`fast`", "`generate`"
+    extractor, documents = gencner.Extractor.load(engine="local"), few_nerd(corpora.data, corpora.part)
+    documents = documents[:GENERATED_SENTENCES]
+    f1 = (f1_of(extractor, documents, STARTER_LABELS, mode=mode) for mode in ("fast", "generate"))
+    yield "Wikipedia (fewnerd-16k)", len(documents), *f1
 
 
 def names(corpora: Corpora) -> Iterator[Row]:
@@ -70,36 +76,21 @@ def quick(corpora: Corpora) -> Iterator[Row]:
         for size in sizes:
             samples = [task.first(size, seed) for seed in SEEDS] if size else [task]
             runs = [_learned(sample, task.labels, quick=True) for sample in samples]
-            f1 = [run["fast"] for run in runs]
-            yield (
-                name,
-                len(samples[0].train),
-                fmean(f1),
-                min(f1),
-                max(f1),
-                fmean(run["printed"] for run in runs),
-            )
+            f1, printed = [run.fast for run in runs], fmean(run.printed for run in runs)
+            yield name, len(samples[0].train), fmean(f1), min(f1), max(f1), printed
 
 
 def default(corpora: Corpora) -> Iterator[Row]:
-    yield (
-        "task",
-        "sentences",
-        "`fast`",
-        "`cascade`",
-        f"`generate`, first {GENERATED_SENTENCES}",
-        "trunk of its own",
-    )
-    tasks = {f"CrossNER {domain}": corpora.crossner(domain) for domain in DOMAINS}
-    for name, task in {"CoNLL organisations": corpora.organisations().first(200), **tasks}.items():
+    yield "task", "sentences", "`fast`", "`cascade`", "trunk of its own"
+    for domain in DOMAINS:
+        task = corpora.crossner(domain)
         run = _learned(task, task.labels, quick=False)
         yield (
-            name,
+            f"CrossNER {domain}",
             len(task.train),
-            run["fast"],
-            run["cascade"],
-            run["generate"],
-            "yes" if run["own"] else "no",
+            run.fast,
+            run.cascade,
+            "yes" if run.has_own_trunk else "no",
         )
 
 
@@ -128,25 +119,17 @@ def isolation(corpora: Corpora) -> Iterator[Row]:
             )
 
 
-def _learned(task: Labelled, labels: Sequence[str], *, quick: bool) -> dict[str, float]:
+def _learned(task: Labelled, labels: Sequence[str], *, quick: bool) -> Learned:
     with tempfile.TemporaryDirectory() as store:
         report = gencner.learn("task", adapters=store, train=task.records, quick=quick, min_f1=0)
         extractor = gencner.Extractor.load(store, engine="local")
-        run = {
-            mode: f1_of(
-                extractor,
-                task.scored[:GENERATED_SENTENCES] if mode == "generate" else task.scored,
-                labels,
-                mode=mode,
-            )
-            for mode in MODES
-            if mode == "fast" or not quick
-        }
-        return {"printed": report.f1["fast"], "own": not Store.open(store).manifest.foundation, **run}  # type: ignore[dict-item]
+        fast = f1_of(extractor, task.scored, labels, mode="fast")
+        cascade = f1_of(extractor, task.scored, labels) if report.asked_share else fast
+        return Learned(fast, cascade, report.f1["fast"], Store.open(store).manifest.foundation is None)
 
 
 SECTIONS: dict[str, Callable[[Corpora], Iterator[Row]]] = {
-    section.__name__: section for section in (starter, names, quick, isolation, default)
+    section.__name__: section for section in (starter, generator, names, quick, isolation, default)
 }
 
 

@@ -23,9 +23,9 @@ def run_page(page, folder):
     blocks = re.findall(r"```sh\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
     for inputs in ("docs/dishes", "examples"):
         shutil.copytree(REPOSITORY / inputs, folder / inputs)
-    outputs, running, store = [], None, None
+    lines, outputs, running, store = "".join(blocks).splitlines(), [], None, None
     with chdir(folder), ExitStack() as servers:
-        for program, *words in (shlex.split(line, comments=True) for line in "".join(blocks).splitlines()):
+        for program, *words in filter(None, (shlex.split(line, comments=True) for line in lines)):
             if program == "curl":
                 running.wait_for(version=Store.open(store).manifest.version)
                 route, body = words[0].removeprefix("http://127.0.0.1:8000"), json.loads(words[-1])

@@ -140,7 +140,7 @@ class FilterTraining:
 
     @cached_property
     def _background(self) -> list[Passage]:
-        """General text holds true mentions of a general type, so proper names that its name claims are spared.
+        """General text holds true mentions of a general type, so proper names that it claims are spared.
 
         Other spans are not: by name alone, a recipe's `quantity` claims every number.
         """

@@ -13,6 +13,7 @@ from eval.speed.adapters import adapters
 from eval.speed.budget import budget
 from eval.speed.decoding import latency, packing
 from eval.speed.floor import floor
+from eval.speed.learning import learning
 from eval.speed.peers import throughput
 from eval.speed.report import Section
 from eval.speed.scaling import scaling
@@ -33,6 +34,7 @@ SECTIONS: dict[str, Callable[[Setting], Section]] = {
     "latency": latency,
     "tasks": tasks,
     "quick": quick_tasks,
+    "learning": learning,
     "adapters": adapters,
 }
 

@@ -58,7 +58,7 @@ def throughput(setting: Setting, store_name: str) -> Section:
     return Section(
         f"Throughput, with the {store_name} store",
         f"{len(documents):,} CoNLL-2003 test sentences. F1 is on {', '.join(labels)}. "
-        f"The budget is the least that gained {DEV_GAIN:g} F1 on the store's own dev sets, or else 1. "
+        f"A row with a budget has the least that gained {DEV_GAIN:g} F1 on the store's held-out text. "
         "The plain rows run once, in float32, and show the generator whole sentences at the same bands.",
         ["system", "sentences a second", "F1"],
         [[name, *timing.cells()] for name, timing in timed.items()],
@@ -87,11 +87,10 @@ def without_excerpts(store: Store) -> Store:
 
 
 def default_and_thrifty(pipeline: Pipeline) -> dict[str, Tagger]:
-    budget = _least_budget(pipeline.models.store)
-    return {
-        "`cascade`": tagger_of(pipeline, Options("cascade")),
-        f"`cascade --budget {budget:g}`": tagger_of(pipeline, Options("cascade", budget=budget)),
-    }
+    taggers = {"`cascade`": tagger_of(pipeline, Options("cascade"))}
+    if budget := _least_budget(pipeline.models.store):
+        taggers[f"`cascade --budget {budget:g}`"] = tagger_of(pipeline, Options("cascade", budget=budget))
+    return taggers
 
 
 def _least_budget(store: Store) -> float:
@@ -101,7 +100,7 @@ def _least_budget(store: Store) -> float:
         return fmean(band_within(each, budget).f1 - band_within(each, 0).f1 for each in fitted)
 
     shares = (band.share for each in fitted for band in each.bands)
-    return min((share for share in shares if gain(share) >= DEV_GAIN), default=1.0)
+    return min((share for share in shares if gain(share) >= DEV_GAIN), default=0.0)
 
 
 @cache

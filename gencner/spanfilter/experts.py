@@ -22,7 +22,6 @@ from gencner.spanfilter.spans import (
 from gencner.system.disk import write_atomically
 
 EXPERT = "expert.safetensors"
-SPANS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,21 +68,21 @@ class Expert:
         return Scored(labels, Spans(rows[spans.firsts[kept]], rows[spans.lasts[kept]]), scores[kept, labels])
 
     def _span_logits(self, states: Floats, links: Floats, spans: Spans) -> np.ndarray:
+        """Length by length, so that no passage's rounding reaches the next through a running sum."""
         first, before, last, after, inner = np.split(states @ self.parts.T, len(PARTS), axis=1)
-        goes_on = np.isfinite(links)[:, None]
-        opening = first + np.roll(before * goes_on, 1, axis=0)
-        closing = last + np.roll(after, -1, axis=0) * goes_on
-        sums = np.cumsum(inner, axis=0, dtype=np.float64)  # so that no passage's rounding reaches the next
-        logits = []
-        for at in range(0, len(spans.firsts), SPANS_AT_ONCE):
-            firsts, lasts = (positions[at : at + SPANS_AT_ONCE] for positions in spans)
-            lengths = lasts - firsts + 1
-            vectors = (sums[lasts] - sums[firsts] + inner[firsts]) / lengths[:, None]
-            vectors += (
-                opening[firsts] + closing[lasts] + self.lengths[lengths.clip(max=LENGTHS_TOLD_APART) - 1]
-            )
-            logits.append(_logits(vectors.clip(min=0), self.head))
-        return np.concatenate(logits)
+        goes_on = np.isfinite(links[:-1, None])
+        first[1:] += before[:-1] * goes_on
+        last[:-1] += after[1:] * goes_on
+        lengths, sums = spans.lasts - spans.firsts + 1, np.zeros_like(inner)
+        logits = np.empty((len(lengths), len(self.head)), np.float32)
+        for length in range(1, lengths.max() + 1):
+            own = np.flatnonzero(lengths == length)
+            firsts, lasts = spans.firsts[own], spans.lasts[own]
+            sums[firsts] = total = sums[firsts] + inner[lasts]
+            vectors = first[firsts] + last[lasts] + total / length
+            vectors += self.lengths[min(length, LENGTHS_TOLD_APART) - 1]
+            logits[own] = _logits(np.maximum(vectors, 0), self.head)
+        return logits
 
     def _scores(self, logits: np.ndarray) -> np.ndarray:
         """Where the labels compete, they do so with no label too, whose logit is 0."""
@@ -91,6 +90,7 @@ class Expert:
             return _given_to_the_most_specific(sigmoid(logits), self.commonness)
         if not self.exclusive:
             return sigmoid(logits)
+        logits = logits.astype(np.float64)
         return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True, initial=0)))
 
 

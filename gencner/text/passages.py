@@ -49,9 +49,10 @@ def _laid_out(text: str) -> Iterator[Word]:
                 line_start = word.start
             elif "\t" in between:
                 word = word._replace(gap=Gap.CELL)
-        stem, *digits = split_footnote(text, word)
-        yield stem._replace(gap=word.gap) if digits else word
-        yield from (footnote._replace(gap=Gap.NONE) for footnote in digits)
+        if word.form[-1].isdigit():
+            yield from split_footnote(text, word)
+        else:
+            yield word
         end = word.end
 
 

@@ -57,11 +57,10 @@ def split_words(text: str) -> list[Word]:
 
 def split_footnote(text: str, word: Word) -> Iterator[Word]:
     """Paris12 becomes two words, so that a model can leave the digits out. B12 and 3M stay whole."""
-    written = text[word.start : word.end]
-    if written[-1].isdigit() and (digits := _FOOTNOTE.search(written)):
+    if digits := _FOOTNOTE.search(text[word.start : word.end]):
         cut = word.start + digits.start()
-        yield Word(word.start, cut, _form(text[word.start : cut]))
-        yield Word(cut, word.end, _form(digits[0]))
+        yield Word(word.start, cut, _form(text[word.start : cut]), word.gap)
+        yield Word(cut, word.end, _form(digits[0]), Gap.NONE)
     else:
         yield word
 

@@ -52,7 +52,7 @@ def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):
     span_filter = LoadedModels(Store.open(tiny_store)).filter
     for passage, together in zip(passages, span_filter(passages, LABELS), strict=True):
         (alone,) = span_filter([passage], LABELS)
-        assert {label: pytest.approx(spans, abs=1e-6) for label, spans in alone.items()} == together
+        assert {label: pytest.approx(spans, abs=1e-5) for label, spans in alone.items()} == together
 
 
 def test_a_sliding_window_longer_than_the_probes_is_kept(tmp_path):

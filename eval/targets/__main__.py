@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import typer
 
 import gencner
 from eval.foundation.corpora import Part, few_nerd
 from eval.targets.corpora import DOMAINS, Corpora, Labelled
+from eval.targets.default_filter import learn_filter
 from gencner.corpus.documents import Document
 from gencner.corpus.metrics import mentions_of, score
 from gencner.learning.fitting import is_nested
@@ -25,13 +26,6 @@ FILTERED = ("fast", "cascade")
 SEEDS = (0, 1, 2)
 
 Row = Sequence[object]
-
-
-class Learned(NamedTuple):
-    fast: float
-    cascade: float
-    printed: float
-    has_own_trunk: bool
 
 
 def f1_of(
@@ -75,23 +69,23 @@ def quick(corpora: Corpora) -> Iterator[Row]:
     for name, task, sizes in [*tasks, ("CoNLL organisations", corpora.organisations(), (50, 200, 1000))]:
         for size in sizes:
             samples = [task.first(size, seed) for seed in SEEDS] if size else [task]
-            runs = [_learned(sample, task.labels, quick=True) for sample in samples]
-            f1, printed = [run.fast for run in runs], fmean(run.printed for run in runs)
-            yield name, len(samples[0].train), fmean(f1), min(f1), max(f1), printed
+            f1, printed = zip(*(_learned_quickly(sample, task.labels) for sample in samples), strict=True)
+            yield name, len(samples[0].train), fmean(f1), min(f1), max(f1), fmean(printed)
 
 
 def default(corpora: Corpora) -> Iterator[Row]:
-    yield "task", "sentences", "`fast`", "`cascade`", "trunk of its own"
+    yield "task", "sentences", "F1 in `fast`", "trunk of its own"
     for domain in DOMAINS:
         task = corpora.crossner(domain)
-        run = _learned(task, task.labels, quick=False)
-        yield (
-            f"CrossNER {domain}",
-            len(task.train),
-            run.fast,
-            run.cascade,
-            "yes" if run.has_own_trunk else "no",
-        )
+        with tempfile.TemporaryDirectory() as store:
+            learn_filter(Path(store), task)
+            f1 = f1_of(gencner.Extractor.load(store), task.scored, task.labels)
+            yield (
+                f"CrossNER {domain}",
+                len(task.train),
+                f1,
+                "no" if Store.open(store).manifest.foundation else "yes",
+            )
 
 
 def isolation(corpora: Corpora) -> Iterator[Row]:
@@ -119,13 +113,11 @@ def isolation(corpora: Corpora) -> Iterator[Row]:
             )
 
 
-def _learned(task: Labelled, labels: Sequence[str], *, quick: bool) -> Learned:
+def _learned_quickly(task: Labelled, labels: Sequence[str]) -> tuple[float, float]:
+    """Its F1, and the one that `learn` printed."""
     with tempfile.TemporaryDirectory() as store:
-        report = gencner.learn("task", adapters=store, train=task.records, quick=quick, min_f1=0)
-        extractor = gencner.Extractor.load(store, engine="local")
-        fast = f1_of(extractor, task.scored, labels, mode="fast")
-        cascade = f1_of(extractor, task.scored, labels) if report.asked_share else fast
-        return Learned(fast, cascade, report.f1["fast"], Store.open(store).manifest.foundation is None)
+        report = gencner.learn("task", adapters=store, train=task.records, quick=True, min_f1=0)
+        return f1_of(gencner.Extractor.load(store), task.scored, labels), report.f1["fast"]
 
 
 SECTIONS: dict[str, Callable[[Corpora], Iterator[Row]]] = {

@@ -1,7 +1,6 @@
-"""python -m eval.targets DATA [--part dev] [--only starter,names]. On test, it writes to eval/results/."""
+"""python -m eval.targets DATA [--part dev] [--only starter,names]. It prints Markdown tables."""
 
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,6 @@ from gencner.corpus.metrics import mentions_of, score
 from gencner.learning.fitting import is_nested
 from gencner.store.store import Store
 
-RESULTS = Path(__file__).parents[1] / "results" / "targets"
 STARTER_LABELS = ("person", "location", "organization")
 GENERATED_SENTENCES = 200
 FILTERED = ("fast", "cascade")
@@ -127,15 +125,10 @@ SECTIONS: dict[str, Callable[[Corpora], Iterator[Row]]] = {
 
 def main(data: Path, part: Part = "test", only: str = ",".join(SECTIONS)) -> None:
     for name in only.split(","):
-        lines: list[str] = []
-        for row in SECTIONS[name](Corpora(data, part)):
-            lines.append(f"| {' | '.join(f'{c:.1f}' if isinstance(c, float) else str(c) for c in row)} |")
-            print(time.strftime("%X"), lines[-1], flush=True)
-            if len(lines) == 1:
-                lines.append("|---" * len(row) + "|")
-        if part == "test":
-            RESULTS.mkdir(parents=True, exist_ok=True)
-            (RESULTS / f"{name}.md").write_text("\n".join(lines) + "\n")
+        for number, row in enumerate(SECTIONS[name](Corpora(data, part))):
+            cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+            print(f"| {' | '.join(cells)} |" + f"\n{'|---' * len(row)}|" * (number == 0), flush=True)
+        print()
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ BAND_HALF_WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)  # in log-odds, around 
 NEGLIGIBLE_SCORE = 0.02  # too far under the lowest threshold to count
 SMOOTHING = 0.2  # in log-odds
 ASKING_COST = 5.0  # F1 points that having the generator read everything must win
-BAND_NOISE = 1.5  # standard errors that a band must win by, being the best of many
+BAND_NOISE = 2.5  # standard errors that a band must win by, being the best of many
 RESAMPLES = 1000
 _Z = 1.96
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from gencner.spanfilter.spans import Encoded, Scored
 from gencner.text.windows import Span
@@ -11,6 +12,8 @@ from gencner.text.windows import Span
 CHUNK_WORDS = 2048
 
 SpanScores = dict[Span, float]
+
+_THREAD_POOLS = ThreadpoolController()
 
 
 class Scorer(NamedTuple):
@@ -26,8 +29,10 @@ def score_passages(
         joined = Encoded.joined([encoded for _, encoded in chunk])
         starts = np.cumsum([0, *(len(encoded.links) for _, encoded in chunk)])
         found: list[dict[str, SpanScores]] = [{} for _ in chunk]
-        for labels, expert in scorers:
-            numbers, (firsts, lasts), scores = expert(joined)
+        # NumPy's threads spin after each product, on the cores that the trunk is using.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            scored = [(labels, expert(joined)) for labels, expert in scorers]
+        for labels, (numbers, (firsts, lasts), scores) in scored:
             owners = np.searchsorted(starts, firsts, side="right") - 1
             columns = owners, numbers, firsts - starts[owners], lasts + 1 - starts[owners], scores
             for owner, number, first, end, score in zip(

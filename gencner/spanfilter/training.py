@@ -21,8 +21,8 @@ from gencner.system import hardware
 from gencner.training import Run, Schedule, plan_batches, train
 
 ALWAYS_TRAINED_WORDS = 2  # longer spans are trained on only where the gate lets them through
-LINK_MARGIN = 3.0
-LENGTH_MARGIN = 2
+LINK_MARGIN = 3.0  # in log-odds, under the weakest links of the training mentions
+LENGTH_MARGIN = 2  # in words, over the longest training mention
 RUN_ON_SHARE = 0.3
 
 Item = TypeVar("Item")
@@ -38,8 +38,8 @@ class FilterSettings:
     layer_rate: float = 1e-3
     head_rate: float = 3e-3
     dropout: float = 0.2
-    gate_weight: float = 0.3
-    inside_weight: float = 8.0
+    gate_weight: float = 0.3  # of the gate's loss, beside the spans'
+    inside_weight: float = 8.0  # of a mention's words in the gate's loss: what it drops is lost for good
     background_weight: float = 0.1
     background_passages: int = 8  # in each step
 

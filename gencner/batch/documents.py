@@ -3,6 +3,7 @@
 import email
 import email.policy
 import io
+import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from email.message import EmailMessage
@@ -26,6 +27,14 @@ _BLOCKS = (
     "table td textarea th title tr ul"
 )
 _SHAPES_TEXT = regex.compile(r"(?i)(?<![\w-])(?:display\s*:\s*(?:none|block)|white-space\s*:\s*[\w-]+)")
+_PAGE_END = regex.compile(r"(?i)</(?:html|body)\s*>")  # lxml drops what follows, and a browser shows it
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+# What mammoth would drop, each with a form that it reads.
+_WORD_MARKUP = {
+    regex.compile(rb"<w:(?:br|cr)\b[^<>]*/>"): b"<w:br/>",
+    regex.compile(rb"<w:ptab\b[^<>]*/>"): b"<w:tab/>",
+    regex.compile(rb"</?w:fldSimple\b[^<>]*>"): b"",
+}
 _HYPHEN_AT_LINE_END = regex.compile(r"[\x02\ufffe](?P<word_goes_on>(?=\p{Ll}))?")  # as PDFium marks it
 
 
@@ -61,7 +70,7 @@ def _html_text(markup: str, layout: Layout) -> str:
     from lxml import etree
 
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True)
-    if (tree := etree.fromstring(markup.encode(), parser)) is None:
+    if (tree := etree.fromstring(_PAGE_END.sub("", markup).encode(), parser)) is None:
         return ""
     if fatal := parser.error_log.filter_from_fatals():  # the rest of the page would be missing
         raise InputError(f"{layout.source} is not a readable web page ({fatal[0].message}). Save it as text.")
@@ -69,6 +78,12 @@ def _html_text(markup: str, layout: Layout) -> str:
         element.set("style", ";".join(_SHAPES_TEXT.findall(element.get("style"))))
     for element in tree.xpath("//*[ancestor::pre or ancestor::*[contains(@style, 'pre')]]"):
         element.set("style", f"white-space:pre;{element.get('style', '')}")  # inscriptis does not inherit it
+    for link in tree.iter("a"):  # the items of a menu
+        if not link.tail and (following := link.getnext()) is not None and following.tag == "a":
+            link.tail = " "
+    for mark in tree.iter("sup"):  # or a footnote would become a digit of the number before it
+        if (mark.text or "").isdigit():
+            mark.text = mark.text.translate(_SUPERSCRIPTS)
     css = CSS_PROFILES["strict"] | {tag: HtmlElement(display=Display.block) for tag in _BLOCKS.split()}
     css |= {tag: HtmlElement(display=Display.none) for tag in ("template", "svg", "rt", "rp")}
     css["head"] = HtmlElement()  # in a page with no <body> tag, lxml may leave text there
@@ -137,8 +152,22 @@ def _read_word(data: bytes, layout: Layout) -> _Content:
 
     check_unpacked_size(io.BytesIO(data), layout.source, MAX_MARKUP_BYTES)
     # Its plain text lacks footnotes and line breaks, and its HTML has them.
-    markup = mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda image: []).value
+    markup = mammoth.convert_to_html(
+        _with_plain_breaks_and_fields(data), convert_image=lambda image: []
+    ).value
     return _Content(_html_text(f'<div style="white-space: pre">{markup}</div>', layout))
+
+
+def _with_plain_breaks_and_fields(data: bytes) -> BinaryIO:
+    rewritten = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(rewritten, "w") as target:
+        for name in dict.fromkeys(source.namelist()):
+            if name.endswith((".xml", ".rels")):
+                content = source.read(name)
+                for markup, plain in _WORD_MARKUP.items():
+                    content = markup.sub(plain, content)
+                target.writestr(name, content)
+    return rewritten
 
 
 READERS: dict[InputFormat | None, tuple[str, Callable[[bytes, Layout], _Content], int]] = {

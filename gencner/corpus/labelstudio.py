@@ -11,7 +11,9 @@ from gencner.corpus.offsets import from_browser
 from gencner.corpus.problems import excerpt
 
 _OWN_FIELDS = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")
-_ADDRESS = regex.compile(r"(?:(?:https?|s3|gs|azure-blob)://|/data/(?:upload|local-files)/)\S+")
+_ADDRESS = regex.compile(
+    r"(?:(?:https?|s3|gs|azure-blob)://|/data/(?:upload|local-files)/|/storage-data/)(?:\S+|.+\.(?:txt|text))"
+)
 
 
 def label_studio(record: Any) -> Spans:

@@ -49,6 +49,12 @@ def missing_headings(table: Table | None) -> Problem:
 def read_mention_table(table: Table, source: str) -> Iterator[Document | Problem]:
     """The rows of one text make one document, wherever they stand."""
     columns = [column_of(table.header.cells, names, source) for names in HEADINGS]
+    numbered = (cell.rstrip("0123456789 _.#") for cell in table.header.cells)
+    further_columns = [
+        at
+        for at, (name, cell) in enumerate(zip(numbered, table.header.cells, strict=True))
+        if name != cell.rstrip() and any(same_name(name, heading) for heading in MENTION)
+    ]
     entries: dict[str, list[_Entry]] = defaultdict(list)
     spellings: dict[tuple[str, ...], str] = {}  # a text that was typed twice may differ in spaces or quotes
     text = ""
@@ -62,6 +68,11 @@ def read_mention_table(table: Table, source: str) -> Iterator[Document | Problem
             yield Problem(
                 "error", "record", row.number, f"the mention {excerpt(mention)} has no label. Add one."
             )
+        elif further := next((at for at in further_columns if (row.cell(at) or "").strip()), None):
+            message = (
+                f"{excerpt(table.header.cells[further])} is not read. Give each mention a row of its own."
+            )
+            yield Problem("error", "columns", row.number, message)
         elif own_text or mention:
             entries[text].append(_Entry(row.number, mention, label))
     for text, rows in entries.items():

@@ -100,8 +100,8 @@ def _given_to_the_most_specific(scores: np.ndarray, commonness: Floats) -> np.nd
     So a span's best score goes to the label that most exceeds its usual score. The others keep just under it.
     """
     best = scores.max(axis=1, keepdims=True)
-    is_chosen = np.arange(len(commonness)) == (scores / commonness).argmax(axis=1, keepdims=True)
-    return np.where(is_chosen, best, np.minimum(scores, 0.99 * best))
+    is_chosen: np.ndarray = np.arange(len(commonness)) == (scores / commonness).argmax(axis=1, keepdims=True)
+    return np.asarray(np.where(is_chosen, best, np.minimum(scores, 0.99 * best)))
 
 
 def _logits(vectors: np.ndarray, head: Floats) -> np.ndarray:

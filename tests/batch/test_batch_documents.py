@@ -53,6 +53,11 @@ def run(text):
         ('<?xml version="1.0" encoding="utf-8"?><html><body>Lund</body></html>', ["Lund"]),
         pytest.param("<font>" * 300 + "Lund", ["Lund"], id="unclosed tags"),
         ("<pre><code>Lund\nGraz</code></pre>", ["Lund", "Graz"]),
+        ("<html><body><p>Lund</p></body></html><html><body><p>Graz</p></body></html>", ["Lund", "Graz"]),
+        (
+            "<p>Route 11<sup>3</sup>, 4<sup>th</sup><nav><a>Lund</a><a>Graz</a></nav>",
+            ["Route 11³, 4th", "Lund Graz"],
+        ),
         ("", []),
     ],
 )
@@ -213,3 +218,12 @@ def test_without_the_extra_the_job_is_refused(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
     with pytest.raises(MissingExtraError, match=r"gencner\[documents]"):
         read("a.pdf", pdf(["Lund"]))
+
+
+@pytest.mark.parametrize(
+    "between", ['<w:br w:type="page"/>', '<w:br w:type="column"/>', "<w:cr/>", "<w:ptab/>"]
+)
+def test_words_breaks_keep_names_apart_and_its_fields_are_read(read, between):
+    field = f'<w:fldSimple w:instr="MERGEFIELD town">{run("Graz")}</w:fldSimple>'
+    (record,) = read("a.docx", word(f"<w:p>{run('Lund')}<w:r>{between}</w:r>{field}</w:p>"))
+    assert record.text.split() == ["Lund", "Graz"]

@@ -74,3 +74,11 @@ def test_a_workbooks_sheets_are_read_if_they_have_the_headings(read, found):
         read(workbook(may=[heading, [], ["Ann left", "Cy", "PER"]]), "a.xlsx").raise_errors()
     with pytest.raises(InputError, match=r"headings text, mention and label, but found \['text', 'name'\]"):
         read(workbook(may=[["text", "name"]]), "a.xlsx").raise_errors()
+
+
+def test_a_second_pair_of_columns_is_not_dropped_in_silence(read):
+    (problem,) = read(
+        "text,mention,label,Mention 2,Label 2\nAda saw Oslo.,Ada,person,Oslo,city\nAda left.,Ada,person,,\n"
+    ).problems
+    assert (problem.severity, problem.line) == ("error", 2)
+    assert "a row of its own" in problem.message

@@ -143,3 +143,12 @@ def test_a_docbin_gives_its_entities_and_spans(read, found, monkeypatch):
     monkeypatch.setattr("gencner.corpus.spacyfiles.MAX_DOCBIN_BYTES", 1000)
     with pytest.raises(InputError, match="expands to over"):
         read(zlib.compress(bytes(2000)), "train.spacy")
+
+
+@pytest.mark.parametrize(
+    "address", ["/data/local-files/?d=my notes/a.txt", "/storage-data/uploaded/?filepath=a"]
+)
+def test_a_label_studio_address_with_spaces_or_in_storage_is_no_text(read, address):
+    result = {"type": "labels", "to_name": "text", "value": {"start": 0, "end": 5, "labels": ["x"]}}
+    (problem,) = read([{"data": {"text": address}, "annotations": [{"result": [result]}]}]).problems
+    assert "its text is the address" in problem.message

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from unittest import mock
 
 import pytest
@@ -13,6 +14,23 @@ settings.load_profile("seeded")
 def own_cache(tmp_path_factory):
     with mock.patch.dict(os.environ, GENCNER_CACHE=str(tmp_path_factory.mktemp("cache"))):
         yield
+
+
+@pytest.fixture
+def run_command(capsys, monkeypatch):
+    """Runs `gencner` in this process, checks its exit status, and gives what it printed."""
+    from gencner.cli import main
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["gencner", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return run
 
 
 @pytest.fixture(scope="session")

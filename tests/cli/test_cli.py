@@ -5,7 +5,6 @@ from unittest import mock
 
 import pytest
 
-from gencner.cli import main
 from gencner.cli.score import score
 from gencner.learning.presets import PRESETS
 from support import tiny, toy
@@ -14,14 +13,9 @@ OPEN_GATES = ("--min-f1", 0, "--max-taken", 100)
 
 
 @pytest.fixture
-def gencner(capsys, monkeypatch):
+def gencner(run_command):
     def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["gencner", *map(str, arguments)])
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
+        printed = run_command(*arguments, status=status)
         return printed.err if status else printed.out
 
     return run

@@ -1,14 +1,12 @@
 import hashlib
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
 
 import gencner
-from gencner.cli import main
 from gencner.entities import MODES
 from gencner.errors import GateError, InputError, StoreError
 from gencner.learning import add as adding
@@ -22,14 +20,9 @@ FIRST, LATEST = "1" * 40, "2" * 40
 
 
 @pytest.fixture
-def command(capsys, monkeypatch):
+def command(run_command):
     def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["gencner", *map(str, arguments)])
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
+        printed = run_command(*arguments, status=status)
         return printed.out + printed.err
 
     return run

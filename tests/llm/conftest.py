@@ -1,8 +1,5 @@
-import sys
-
 import pytest
 
-from gencner.cli import main
 from support import chat_server
 
 
@@ -14,17 +11,10 @@ def server(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(server, capsys, monkeypatch):
+def command(server, run_command):
     """Runs a command against the server, and gives what it printed."""
 
-    def run(*arguments, status=0):
-        named = ["--url", server.url, "--model", "big"]
-        monkeypatch.setattr(sys, "argv", ["gencner", arguments[0], *named, *map(str, arguments[1:])])
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
+    def run(name, *arguments, status=0):
+        return run_command(name, "--url", server.url, "--model", "big", *arguments, status=status)
 
     return run

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from gencner.entities import Entity, Mode, Result
+from gencner.entities import DEFAULT_THRESHOLD, Entity, Mode, Result
 from gencner.errors import InputError
 from gencner.extraction.cascade import PairScores, band_within
 from gencner.extraction.excerpts import Excerpt, within
@@ -89,7 +89,8 @@ class Pipeline:
         selection = self.select(options)
         candidates = (entity for pair in evidence for entity in self._candidates(text, pair, options))
         # Most candidates are far too weak ever to count, and a long text has millions.
-        entities = [e for e in candidates if e.score >= min(options.threshold, 0.5) * LIFTED_SCORE]
+        weakest = min(options.threshold, DEFAULT_THRESHOLD) * LIFTED_SCORE
+        entities = [entity for entity in candidates if entity.score >= weakest]
         entities = with_repeats_lifted(entities, self._labels_for(options, is_passage=True))
         if selection.named:
             entities = [replace(e, label=selection.named.get(e.label, e.label)) for e in entities]

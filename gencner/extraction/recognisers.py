@@ -270,6 +270,7 @@ def _ibans(text: str) -> Iterator[Span]:
 
 
 def _is_iban(code: str) -> bool:
+    """This checksum and the cards' are written out, because python-stdnum is under the LGPL."""
     if not 15 <= len(code) <= 34 or code[:2] not in phonenumbers.SUPPORTED_REGIONS:
         return False
     return int("".join(str(int(character, 36)) for character in code[4:] + code[:4])) % 97 == 1

@@ -45,13 +45,16 @@ class FilterTraining:
     def __init__(
         self, store: Store, trunk: TrunkRef, data: TaskData, settings: FilterSettings, work: WorkDir
     ) -> None:
-        self._store, self._trunk, self._data, self._settings, self._work = store, trunk, data, settings, work
+        self._store, self._trunk, self._data, self._work = store, trunk, data, work
         self._documents = data.documents
         self._windows = [split_passages(document.text) for document in self._documents]
         self._read = load_trunk(store, trunk)
         examples = [list(examples_of(*each)) for each in zip(self._documents, self._windows, strict=True)]
         passages = iter(_encoded(self._read, [example for own in examples for example in own]))
         self._passages = [[next(passages) for _ in own] for own in examples]
+        self._hidden = self._passages_of(range(len(self._documents)))[0].encoded.states.shape[1]
+        mentions = sum(len(document.mentions) for document in data.train)
+        self._settings = settings if trunk.knows_names else settings.from_scratch(mentions, self._hidden)
 
     def __call__(self, folds: Sequence[Fold]) -> TrainedFilter:
         everything = range(len(self._data.train))
@@ -135,8 +138,7 @@ class FilterTraining:
     def _start(self) -> Expert:
         if self._trunk.knows_names:
             return ExpertsByName(self._store, self._trunk)(self._data.labels)
-        hidden = self._passages_of(range(len(self._documents)))[0].encoded.states.shape[1]
-        return untrained_expert(hidden, len(self._data.labels), self._data.seed)
+        return untrained_expert(self._hidden, len(self._data.labels), self._data.seed)
 
     @cached_property
     def _background(self) -> list[Passage]:

@@ -20,7 +20,7 @@ from gencner.extraction.overlaps import flatten
 from gencner.spanfilter.spans import sigmoid
 from gencner.store.manifest import Band, Calibration
 
-THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.025), 3)
+THRESHOLDS = np.round([*np.arange(0.05, 0.96, 0.025), 0.965, 0.975, 0.985, 0.99], 3)
 PRIOR_THRESHOLD = 0.3
 PRIOR_MENTIONS = 1.5  # straying from it by one unit of log-odds must win this many mentions
 WEIGHTS = (0.3, 0.2, 0.4, 0.5, 0.6, 0.8)

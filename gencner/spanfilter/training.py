@@ -1,6 +1,7 @@
 """Fitting a task's slow expert on a frozen trunk's output, and tuning a trunk of the task's own."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
@@ -14,6 +15,7 @@ from gencner.corpus.examples import Example
 from gencner.spanfilter.experts import Expert
 from gencner.spanfilter.layers import PRIOR_LOGIT, SpanLayer, logits
 from gencner.spanfilter.names import GATE_MARGIN
+from gencner.spanfilter.scarcity import held_to_names, with_even_odds, with_mentions_repeated
 from gencner.spanfilter.spans import SPAN_WIDTH, Encoded, narrowed, reach_of
 from gencner.spanfilter.targets import Targets
 from gencner.spanfilter.trunk import Trunk
@@ -24,6 +26,9 @@ ALWAYS_TRAINED_WORDS = 2  # longer spans are trained on only where the gate lets
 LINK_MARGIN = 3.0  # in log-odds, under the weakest links of the training mentions
 LENGTH_MARGIN = 2  # in words, over the longest training mention
 RUN_ON_SHARE = 0.3
+AMPLE_MENTIONS = 3000
+FASTEST_PACE = 3.0
+NARROW_ENCODER = 384
 
 Item = TypeVar("Item")
 
@@ -37,11 +42,28 @@ class FilterSettings:
     encoder_rate: float
     layer_rate: float = 1e-3
     head_rate: float = 3e-3
-    dropout: float = 0.2
+    dropout: float = 0.3
     gate_weight: float = 0.3  # of the gate's loss, beside the spans'
     inside_weight: float = 8.0  # of a mention's words in the gate's loss: what it drops is lost for good
     background_weight: float = 0.1
     background_passages: int = 8  # in each step
+    undone: float = 0.3  # of a tuned encoder's change, which serves text unlike the file's better
+    knows_names: bool = True
+
+    def from_scratch(self, mentions: int, hidden: int) -> "FilterSettings":
+        """For a trunk that has not learned entities. The fewer the mentions, the larger its steps must be.
+
+        A wide encoder does not bear them as a narrow one does.
+        """
+        pace = min(max(AMPLE_MENTIONS / max(1, mentions), 1), FASTEST_PACE)
+        return replace(
+            self,
+            encoder_rate=self.encoder_rate * max(1, pace * min(1, NARROW_ENCODER / hidden)),
+            layer_rate=self.layer_rate * pace,
+            head_rate=self.head_rate * pace,
+            undone=self.undone * (FASTEST_PACE - pace) / (FASTEST_PACE - 1),
+            knows_names=False,
+        )
 
 
 class Passage(NamedTuple):
@@ -147,12 +169,18 @@ def fit_expert(
         loss, _ = layers.loss(*as_inputs(own))
         return (loss + layers.background_loss(*as_inputs(general)) if general else loss) / len(own)
 
+    counts = Counter(span.label for passage in passages for span in passage.example.spans)
+    if not settings.knows_names:
+        passages = with_mentions_repeated(passages, lambda passage: passage.example.spans)
     batches = plan_batches(passages, lambda passage: 0, settings.schedule, run.seed)  # nothing is padded
     steps = list(
         zip(batches, _draws(background, settings.background_passages, len(batches), run.seed), strict=True)
     )
     train(layers, layers.rates(), steps, loss_of, run)
-    return layers.expert()
+    expert = layers.expert()
+    if settings.knows_names:
+        expert = held_to_names(expert, start, counts.total())
+    return with_even_odds(expert, labels, counts)
 
 
 def tune_trunk(
@@ -178,10 +206,15 @@ def tune_trunk(
             loss = loss + layers.background_loss(*trunk.end_to_end([e.words for e in general]), general)
         return (loss + targets.link_loss(links)) / len(own)
 
-    batches = plan_batches(examples, trunk.pieces_in, settings.trunk_schedule, run.seed)
+    drawn = examples if settings.knows_names else with_mentions_repeated(examples, lambda e: e.spans)
+    batches = plan_batches(drawn, trunk.pieces_in, settings.trunk_schedule, run.seed)
+    del batches[settings.trunk_schedule.steps(len(examples)) :]  # the repeats are to cost no time
     steps = list(zip(batches, _draws(background, fewer, len(batches), run.seed), strict=True))
     rates = [*trunk.rates(settings.encoder_rate, settings.layer_rate), *layers.rates()]
+    before = [(weight, weight.data.clone()) for weight in trunk.encoder.parameters() if weight.requires_grad]
     train(nn.ModuleList([trunk, layers]), rates, steps, loss_of, run)
+    for weight, as_it_was in before:
+        weight.data.lerp_(as_it_was, settings.undone)
     return replace(layers.expert(), link_floor=min(start.link_floor, -2 * LINK_MARGIN))
 
 

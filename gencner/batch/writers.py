@@ -3,8 +3,11 @@
 import csv
 import io
 import json
+from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
+from itertools import pairwise
 from typing import Any, BinaryIO, TextIO
 
 import regex
@@ -106,19 +109,25 @@ def _write_conll(records: Iterable[Record], stream: TextIO) -> None:
 
 
 def _tagged_lines(record: Record) -> Iterator[str]:
-    """IOB2 on the models' own words, on which every entity starts and ends."""
+    """IOB2. A word is cut at an entity's edge, and a sentence does not end inside an entity."""
     if record.text is None or record.error:
         return
-    starting = {entity.start: entity for entity in record.entities or ()}
-    entity = None
-    for sentence in split_sentences(record.text, split_words(record.text)):
+    ahead = deque(record.entities or ())
+    edges = sorted({edge for entity in ahead for edge in (entity.start, entity.end)})
+    last = None
+    for number, sentence in enumerate(split_sentences(record.text, split_words(record.text))):
+        if number and not (last and last.end > sentence[0].start):
+            yield "\n"
         for word in sentence:
-            entity = starting.get(word.start, entity)
-            tag = "O"
-            if entity and word.start < entity.end:
-                tag = f"{'B' if word.start == entity.start else 'I'}-{entity.label}"
-            yield f"{record.text[word.start : word.end]}\t{tag}\n"
-        yield "\n"
+            cuts = edges[bisect_right(edges, word.start) : bisect_left(edges, word.end)]
+            for start, end in pairwise([word.start, *cuts, word.end]):
+                while ahead and ahead[0].end <= start:
+                    ahead.popleft()
+                entity = ahead[0] if ahead and ahead[0].start <= start else None
+                tag = f"{'I' if entity is last else 'B'}-{entity.label}" if entity else "O"
+                yield f"{record.text[start:end]}\t{tag}\n"
+                last = entity
+    yield "\n"
 
 
 def _write_label_studio(records: Iterable[Record], stream: TextIO) -> None:

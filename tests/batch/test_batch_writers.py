@@ -222,3 +222,19 @@ def test_kept_columns_reach_every_format_that_has_columns():
     assert (parquet["=sum"], parquet["tags"]) == (["=1+1", None], [None, '["a"]'])
     assert json.loads(written(records, "label-studio"))[1]["data"]["tags"] == ["a"]
     assert json.loads(written(records[1:], "jsonl"))["tags"] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("text", "spans", "lines"),
+    [
+        ("To Bergen12", [(3, 9)], "To O|Bergen B-x|12 O"),
+        ("INC123456 shut", [(3, 9)], "INC O|123456 B-x|shut O"),
+        ("5-03T10:00", [(0, 4), (5, 10)], "5 B-x|- I-x|03 I-x|T O|10 B-x|: I-x|00 I-x"),
+        ("Go Now! Inc left! Yes", [(3, 11)], "Go O|Now B-x|! I-x|Inc I-x|left O|! O||Yes O"),
+    ],
+    ids=["footnote", "prefix", "two in a word", "across sentences"],
+)
+def test_conll_keeps_an_entitys_edges(text, spans, lines):
+    record = replace(ADA, text=text, entities=[Entity(a, b, text[a:b], "x", 1) for a, b in spans])
+    body = written([record], "conll").decode().partition('"a"\n')[2]
+    assert body == lines.replace(" ", "\t").replace("|", "\n") + "\n\n"

@@ -1,10 +1,12 @@
 """A table of text, mention and label, as people make it without an annotation tool."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gencner.corpus.documents import Document, Mention
+from gencner.corpus.offsets import word_around
 from gencner.corpus.problems import Problem, excerpt
 from gencner.system.tables import Table, column_of, same_name
 from gencner.text.words import Word, split_words
@@ -24,6 +26,8 @@ MENTION = (
 LABEL = ("label", "labels", "type", "entity type", "entity_type", "entity label", "tag", "category", "class")
 HEADINGS = (TEXT, MENTION, LABEL)
 NO_LABEL = ("", "o", "-", "none", "n/a")
+WORD_JOINER = "\u2060"
+"""Before a cell, it keeps that from being taken for a formula."""
 
 
 class _Entry(NamedTuple):
@@ -87,7 +91,7 @@ def read_mention_table(table: Table, source: str) -> Iterator[Document | Problem
 
 def _document(text: str, entries: Sequence[_Entry]) -> Iterator[Document | Problem]:
     words = split_words(text)
-    places = {entry: _places(text, words, entry.mention) for entry in entries if entry.mention}
+    places = {entry: places_of(text, words, entry.mention) for entry in entries if entry.mention}
     taken = {place for found in places.values() for place in found}
     firsts: dict[str, _Entry] = {}
     mentions = []
@@ -107,7 +111,19 @@ def _document(text: str, entries: Sequence[_Entry]) -> Iterator[Document | Probl
         yield Document(text, tuple(mentions), entries[0].row)
 
 
-def _places(text: str, words: Sequence[Word], mention: str) -> list[tuple[int, int]]:
+def places_of(text: str, words: Sequence[Word], mention: str) -> list[tuple[int, int]]:
+    """Where its words stand. Failing that, it may start or end where letters meet digits, as in INC123456."""
+
+    def is_edge(at: int) -> bool:
+        return not word_around(words, at) or text[at - 1].isdigit() != text[at].isdigit()
+
+    if (whole := _whole_places(words, mention)) or not split_words(mention):
+        return whole
+    inside = re.finditer(re.escape(mention.removeprefix(WORD_JOINER)), text)
+    return [match.span() for match in inside if all(map(is_edge, match.span()))]
+
+
+def _whole_places(words: Sequence[Word], mention: str) -> list[tuple[int, int]]:
     """By words, so that "Ann" is not found in "Annual", and kinds of spaces and quotes are alike."""
     forms, wanted = [word.form for word in words], [word.form for word in split_words(mention)]
     places: list[tuple[int, int]] = []

@@ -10,9 +10,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
+from gencner.corpus.offsets import word_around
+from gencner.corpus.spreadsheet import WORD_JOINER, places_of
 from gencner.entities import Entity
 from gencner.errors import InputError
 from gencner.system.disk import write_atomically
+from gencner.text.words import split_words
 
 SuggestionFormat = Literal["jsonl", "label-studio", "doccano", "xlsx", "csv"]
 
@@ -25,7 +28,6 @@ _BY_ENDING: dict[str, SuggestionFormat] = {
 _HEADINGS = ("text", "mention", "label", "id")
 _NOT_FOR_A_CELL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_WORD_JOINER = "\u2060"
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,16 +110,26 @@ def _rows(suggestions: Sequence[Suggestion]) -> Iterator[Sequence[str]]:
     yield _HEADINGS
     for each in suggestions:
         # A row labels every occurrence of its mention, so a string can have only its likeliest label.
-        labels = {e.text: e.label for e in sorted(each.entities, key=lambda e: e.score)}
-        for mention, label in {e.text: labels[e.text] for e in each.entities}.items() or [("", "")]:
+        mentions = {entity: _mention_cell(each.text, entity) for entity in each.entities}
+        labels = {mentions[e]: e.label for e in sorted(each.entities, key=lambda e: e.score)}
+        for mention, label in {m: labels[m] for m in mentions.values()}.items() or [("", "")]:
             yield [_NOT_FOR_A_CELL.sub(" ", cell) for cell in (each.text, mention, label, str(each.id))]
+
+
+def _mention_cell(text: str, entity: Entity) -> str:
+    """Widened to whole words if it would not be found again otherwise."""
+    words = split_words(text)
+    if (entity.start, entity.end) in places_of(text, words, entity.text):
+        return entity.text
+    first, last = word_around(words, entity.start), word_around(words, entity.end)
+    return text[first.start if first else entity.start : last.end if last else entity.end]
 
 
 def _csv(suggestions: Sequence[Suggestion]) -> bytes:
     """The usual guard against formulas is an apostrophe, with which a mention would not match its text."""
     stream = io.StringIO()
     csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(
-        [_WORD_JOINER + cell if _FORMULA.match(cell) else cell for cell in row] for row in _rows(suggestions)
+        [WORD_JOINER + cell if _FORMULA.match(cell) else cell for cell in row] for row in _rows(suggestions)
     )
     return stream.getvalue().encode("utf-8-sig")  # without the mark, Excel takes it for another encoding
 

@@ -181,3 +181,21 @@ def test_the_command_pre_labels_as_fast_does_and_goes_past_a_bad_record(
     results = gencner.Extractor.load(tiny_store, mode="fast").pipe(chosen, labels=["person"])
     assert mentions_in(output) == [[(e.text, e.label) for e in result.entities] for result in results]
     assert any(mentions_in(output))
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
+def test_an_entity_inside_a_word_is_read_back_from_a_spreadsheet(tmp_path, format):
+    guessed = {
+        "She moved to Bergen12 last year.": ["Bergen"],
+        "At 2025-05-03T10:00:00Z.": ["2025-05-03", "10:00:00Z"],
+        "See INC123456.": ["123456"],
+        "Up +47kg.": ["+47"],
+        "See INC1234567.": ["123456"],
+    }
+    suggestions = [
+        Suggestion(1, text, [Entity(text.index(m), text.index(m) + len(m), m, "x", 1) for m in mentions], 1)
+        for text, mentions in guessed.items()
+    ]
+    write(suggestions, tmp_path / f"a.{format}", format)
+    read_back = [[mention for mention, _ in found] for found in mentions_in(tmp_path / f"a.{format}")]
+    assert read_back == [*list(guessed.values())[:-1], ["INC1234567"]]

@@ -28,6 +28,8 @@ OUTPUT_FIELDS = {
     "label",
     "score",
 }
+# With one of these, `learn` would take the output for an annotation tool's export.
+_MARKS_OF_TOOLS = {"annotation_id", "annotations", "relations", "spans", "_task_hash"}
 
 Cells = Iterable[tuple[str, object]]
 
@@ -114,7 +116,7 @@ class Layout:
             return None
         kept: dict[str, Any] = {}
         for name, value in others:
-            while name in kept or name.casefold() in OUTPUT_FIELDS:
+            while name in kept or name.casefold() in OUTPUT_FIELDS or name in _MARKS_OF_TOOLS:
                 name = f"input_{name}"
             kept[name] = _for_json(value)
         return kept

@@ -17,13 +17,14 @@ def format_of(record: Any) -> str:
             return "spacy"
         case [str(), *_]:
             return "padellm"
+        case dict() if _is_ours(record):
+            return "gencner"
         case {"ent_dct": _}:
             return "spankl"
         case {"tokenized_text": _}:
             return "gliner"
         case {"tokens": _, "ner_tags": _} | {"tokens": [str(), *_], "tags": _}:
             return "huggingface"  # some have spans or entities as well, in forms of their own
-        # Tools export the fields that they were given, so beside their own marks "entities" is uncorrected.
         case {"label": [{"labels": _}, *_]} | {"annotation_id": _}:
             return "label-studio"
         case {"answer": "accept" | "reject" | "ignore"}:
@@ -33,7 +34,6 @@ def format_of(record: Any) -> str:
             | {"label": list(), "Comments": _}
             | {"entities": [{"start_offset": _}, *_]}
             | {"entities": [], "relations": [], "id": _}
-            | {"entities": [], "Comments": _}
             | {"annotations": [{"start_offset": _}, *_]}
         ):
             return "doccano"
@@ -50,6 +50,26 @@ def format_of(record: Any) -> str:
         case {"text": _}:
             raise Malformed('the record has no "entities". Write "entities": [] if its text has no mention.')
     raise Malformed(f'expected a record with "text" and "entities", but found {excerpt(record)}.')
+
+
+def _is_ours(record: dict[str, Any]) -> bool:
+    """Whatever its other fields, which may be the kept columns of any table."""
+    match record:
+        # Tools export the fields that they were given, so beside their own marks "entities" is uncorrected.
+        case (
+            {"label": list()}
+            | {"annotation_id": int()}
+            | {"answer": _, "spans": list()}
+            | {"answer": _, "_task_hash": _}
+            | {"entities": [], "relations": list()}
+            | {"annotations": [{"start_offset": _}, *_]}
+        ):
+            return False
+        case {"text": str(), "entities": [] | [{"score": _}, *_]} | {"error": str(), "source": str()}:
+            return True
+        case {"text": str(), "entities": [{"start": _} | [_, _, _], *_]}:
+            return record.keys().isdisjoint(("tokens", "tokenized_text", "ent_dct"))  # these may count tokens
+    return False
 
 
 def _gencner(record: Any) -> Spans:

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gencner.batch.fields import Layout
 from gencner.batch.records import Record, column_names
 from gencner.batch.writers import write
 from gencner.corpus.reading import read_labelled
@@ -238,3 +239,23 @@ def test_conll_keeps_an_entitys_edges(text, spans, lines):
     record = replace(ADA, text=text, entities=[Entity(a, b, text[a:b], "x", 1) for a, b in spans])
     body = written([record], "conll").decode().partition('"a"\n')[2]
     assert body == lines.replace(" ", "\t").replace("|", "\n") + "\n\n"
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Comments": "ring back"},
+        {"Comments": []},
+        {"answer": "accept"},
+        {"answer": "reject", "spans": []},
+        {"annotation_id": 4},
+        {"relations": []},
+        {"tokens": ["Hm"], "ner_tags": ["B-noise"]},
+    ],
+    ids=str,
+)
+def test_kept_columns_do_not_pass_for_a_tools_export(relearn, columns):
+    row = Layout("in.jsonl", keep_columns=True).record("Hm.", "b", 3, columns.items())
+    records = [replace(ADA, columns=row.columns), replace(row, entities=[]), replace(row, error="no memory")]
+    documents = relearn("a.jsonl", written(records, "jsonl"))
+    assert [(d.text, d.mentions) for d in documents] == [("Ada left.", ((0, 3, "person"),)), ("Hm.", ())]

@@ -232,7 +232,7 @@ def test_a_named_format_is_not_second_guessed(read):
     ("corrections", "expected"),
     [
         ({"spans": [{"start": 0, "end": 4, "label": "LOC"}], "answer": "accept"}, [("Oslo", "LOC")]),
-        ({"answer": "accept"}, []),
+        ({"answer": "accept", "_task_hash": 7}, []),
         ({"label": [[0, 4, "LOC"]]}, [("Oslo", "LOC")]),
         ({"label": [], "Comments": []}, []),
         ({"label": [region(0, 4, "Oslo")["value"]], "annotation_id": 1}, [("Oslo", "LOC")]),

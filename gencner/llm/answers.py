@@ -2,16 +2,18 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from gencner.corpus.documents import Document, Mention
 from gencner.text.words import split_words
 
 _OPENS_ANSWER = regex.compile(r'\[\s*+[{\]]|\{\s*+"')
+_WORD_BEFORE = regex.compile(r"\w[^\w\n]*+", regex.REVERSE)
+_WORD_AFTER = regex.compile(r"[^\w\n]*+\w")
 
 
 class Named(NamedTuple):
@@ -34,25 +36,39 @@ class _Item(BaseModel, coerce_numbers_to_str=True):
     label: str
 
 
+_ITEMS = TypeAdapter(list[_Item])
+
+
 def write_answer(document: Document) -> str:
     named = [{"text": document.text[start:end], "label": label} for start, end, label in document.mentions]
     return json.dumps(named, ensure_ascii=False)
 
 
 def read_answer(answer: str) -> list[Named] | None:
-    """None if it is not the list that was asked for. Reasoning, words or a code fence may surround it."""
+    """None unless it gives one list of mentions. Reasoning, words or a code fence may surround that."""
     answer = answer.rpartition("</think>")[2]
-    if not (opening := _OPENS_ANSWER.search(answer)):
+    if "<think>" in answer:  # it never came to an answer
         return None
     try:
-        items, _ = json.JSONDecoder(parse_float=str).raw_decode(answer, opening.start())
-        if isinstance(items, dict) and len(items) == 1:  # as in {"entities": [...]}
-            (items,) = items.values()
-        if not isinstance(items, list):
-            return None
-        return [Named(item.text, item.label) for item in map(_Item.model_validate, items)]
+        lists = set(_lists_in(answer))
     except (ValueError, ValidationError, RecursionError):
         return None
+    if len(lists) > 1:
+        lists.discard(())
+    return list(lists.pop()) if len(lists) == 1 else None
+
+
+def _lists_in(answer: str) -> Iterator[tuple[Named, ...]]:
+    """But for those that quote the instruction: its form of an answer, and a [] inside a sentence."""
+    end = 0
+    while opening := _OPENS_ANSWER.search(answer, end):
+        items, end = json.JSONDecoder(parse_float=str).raw_decode(answer, opening.start())
+        if isinstance(items, dict) and len(items) == 1:  # as in {"entities": [...]}
+            (items,) = items.values()
+        named = tuple(Named(item.text, item.label) for item in _ITEMS.validate_python(items))
+        is_inside = _WORD_BEFORE.match(answer, 0, opening.start()) and _WORD_AFTER.match(answer, end)
+        if named != (("...", "..."),) and (named or not is_inside):
+            yield named
 
 
 def align(
@@ -69,7 +85,10 @@ def align(
     by_places: dict[tuple[range, ...], list[Named]] = defaultdict(list)
     unaligned = []
     for mention in named:
-        if not (label := known.get(mention.label) or known.get(_plain(mention.label))):
+        name = regex.split(r"[:(]", mention.label)[0]  # a label may be echoed with its description
+        if not (
+            label := known.get(mention.label) or known.get(_plain(mention.label)) or known.get(_plain(name))
+        ):
             unaligned.append(Unaligned(*mention, "label not asked for"))
         elif places := _places(forms, tuple(word.form for word in split_words(mention.text))):
             by_places[places].append(Named(mention.text, label))

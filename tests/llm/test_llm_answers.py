@@ -17,10 +17,32 @@ LIST = '[{"text": "Ada", "label": "person"}]'
         f"Here they are [1]:\n```json\n{LIST}\n```\nAsk for more [if needed].",
         f"<think>Perhaps [] will do.</think>{LIST}",
         f'{{"entities": {LIST}}}',
+        f"If there were none I would answer []. Answer: {LIST}",
+        f"{LIST}\nWith none it would be []",
+        f'The form is [{{"text": "...", "label": "..."}}], so: {LIST}',
     ],
 )
 def test_the_list_is_read_whatever_surrounds_it(answer):
     assert read_answer(answer) == [("Ada", "person")]
+
+
+@pytest.mark.parametrize("answer", ["[]", "There are none: [].", "Here:\n```json\n[]\n```\nNone is named."])
+def test_an_empty_list_is_an_answer(answer):
+    assert read_answer(answer) == []
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "<think>maybe [] or not",
+        f"<think>maybe {LIST}",
+        "With none I would answer []. But there is Ada.",
+        f"[]\nNo, wait: {LIST[:-1]}",
+        f"{LIST} or {LIST.replace('Ada', 'Bo')}",
+    ],
+)
+def test_a_reply_that_settles_on_no_list_is_unreadable(answer):
+    assert read_answer(answer) is None
 
 
 def test_a_number_keeps_its_digits():
@@ -52,6 +74,7 @@ def marked(text, *named, **options):
         ("Port Lund, Lund", ["Lund=person", "Port Lund=place"], "[Port Lund=place], [Lund=person]"),
         ("Port Lund", ["Port Lund=place", "Lund=person"], "[Port Lund=place]"),
         ("Lund left Lund", ["Lund=person", "Lund=place"], "[Lund=person] left [Lund=place]"),
+        ("Ada, Lund", ["Ada=person: a human", "Lund=Place (a town)"], "[Ada=person], [Lund=place]"),
         ("the US told us", ["US=place"], "the [US=place] told us"),
         ("DRY\r\n MOUTH", ["dry mouth=Side_Effect"], "[DRY\r\n MOUTH=side effect]"),
         ("Rene\u0301 O’Neil", ["René O'Neil=person"], "[Rene\u0301 O’Neil=person]"),

@@ -1,6 +1,6 @@
 """Recognising what a source is, and handing it to the reader of its format."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from gencner.corpus.jsonfiles import Record, as_json, is_json, read_json
 from gencner.corpus.labelstudio import settle_tasks
 from gencner.corpus.offsets import read_claims
 from gencner.corpus.padellm import read_padellm
-from gencner.corpus.problems import Origin, Problem, Unit
+from gencner.corpus.problems import Origin, Problem, Unit, excerpt
 from gencner.corpus.records import PARSERS, format_of
 from gencner.corpus.spacyfiles import is_python_list, read_docbin, read_python_list
 from gencner.corpus.tags import Tagging
@@ -156,6 +156,7 @@ def _read_records(records: Iterable[Record | Problem], reading: Reading) -> list
     items: list[Document | Problem] = []
     tagged: list[tuple[int, Tagged]] = []
     by_format: dict[str, list[tuple[int, Spans]]] = defaultdict(list)
+    labellers: Counter[str] = Counter()
     for record in records:
         if isinstance(record, Problem):
             items.append(record)
@@ -168,10 +169,13 @@ def _read_records(records: Iterable[Record | Problem], reading: Reading) -> list
         except NotGold as reason:
             items.append(Problem("warning", "not gold", record.line, f"a record is left out, as {reason}."))
         else:
+            if name == "gencner" and (model := record.value.get("model_labelled")):
+                labellers[str(model)] += 1
             if not isinstance(parsed, Tagged):
                 by_format[name].append((record.line, parsed))
             else:
                 tagged.append((record.line, parsed))
+    items += (_model_labelled(model, count) for model, count in labellers.items())
     items += read_token_lists(tagged, reading.tagging)
     items += read_padellm(by_format.pop("padellm", []))
     by_format["label-studio"], refusals = settle_tasks(by_format["label-studio"])
@@ -187,3 +191,11 @@ def _read_records(records: Iterable[Record | Problem], reading: Reading) -> list
                 items.append(item)
     items += without_unreviewed(unmarked, "doccano")
     return sorted(items, key=lambda item: item.line or 0)
+
+
+def _model_labelled(model: str, records: int) -> Problem:
+    message = (
+        f"it is model-labelled ({records:,} of its records, by {excerpt(model)}), so an F1 on it measures "
+        "agreement with that model. For accuracy, score on text that a person has labelled."
+    )
+    return Problem("warning", "model-labelled", None, message)

@@ -169,3 +169,10 @@ def test_the_command_reports_errors_as_json_and_in_its_exit_status(read):
 def test_checking_imports_no_model_library():
     code = "import sys, gencner.corpus.check; print({'torch', 'datasets'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_check_and_learn_say_that_a_file_is_model_labelled(read):
+    said = "it is model-labelled (2 of its records, by 'big-one'), so an F1 on it measures agreement"
+    corpus = read([*(each | {"model_labelled": "big-one"} for each in SOUND[:2]), *SOUND[2:]])
+    assert said in run_check(corpus.source).stdout
+    assert [said in warning for warning in require_sound(corpus)] == [True]

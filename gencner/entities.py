@@ -28,13 +28,15 @@ class Entity:
     score: float
     source: Source = "filter"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
+        """With `explain`, it has the source too."""
         return {
             "start": self.start,
             "end": self.end,
             "text": self.text,
             "label": self.label,
             "score": round(self.score, 4),
+            **({"source": self.source} if explain else {}),
         }
 
 
@@ -50,8 +52,8 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     complete: bool = True
 
-    def to_dict(self) -> dict[str, Any]:
-        record: dict[str, Any] = {"entities": [entity.to_dict() for entity in self.entities]}
+    def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
+        record: dict[str, Any] = {"entities": [entity.to_dict(explain=explain) for entity in self.entities]}
         if self.warnings:
             record["warnings"] = self.warnings
         return record

@@ -26,6 +26,7 @@ class Destination:
     path: Path
     format: OutputFormat
     in_parts: bool = False
+    explain: bool = False
 
     @property
     def folder(self) -> Path:
@@ -59,8 +60,8 @@ class Destination:
         with path.open("wb") as file:
             if path.suffix.lower() == ".gz":
                 with gzip.GzipFile(fileobj=file, mode="wb", mtime=0) as packed:
-                    write(records, self.format, cast(BinaryIO, packed), kept)
+                    write(records, self.format, cast(BinaryIO, packed), kept, explain=self.explain)
             else:
-                write(records, self.format, file, kept)
+                write(records, self.format, file, kept, explain=self.explain)
             file.flush()
             os.fsync(file.fileno())

@@ -31,7 +31,15 @@ def in_this_process(shards: Sequence[Shard], worker: Worker) -> Iterator[Shard]:
         yield shard
 
 
-def stream_to(file: BinaryIO, format: OutputFormat, inputs: Inputs, worker: Worker, log: Console) -> Tally:
+def stream_to(
+    file: BinaryIO,
+    format: OutputFormat,
+    inputs: Inputs,
+    worker: Worker,
+    log: Console,
+    *,
+    explain: bool = False,
+) -> Tally:
     # A first pass finds the faults of whole files before any model is loaded, and gives the total.
     surveyed, tally = Tally(), Tally()
     kept = column_names(surveyed.counting(inputs)) if inputs.can_reread else []
@@ -48,7 +56,7 @@ def stream_to(file: BinaryIO, format: OutputFormat, inputs: Inputs, worker: Work
                 file.flush()
                 on_step(tally.documents, total, None)
 
-        write(tally.counting(extracted()), format, file, kept)
+        write(tally.counting(extracted()), format, file, kept, explain=explain)
     return tally
 
 
@@ -64,7 +72,7 @@ def save_to(
     journal = Journal(destination, overwrite=overwrite)
     with journal.locked():
         with log.status("Reading the input"):
-            journal.begin(inputs, _settings(worker, destination.format))
+            journal.begin(inputs, _settings(worker, destination))
         if tally := journal.outcome:
             log.print("This job had already finished.")
         else:
@@ -86,14 +94,15 @@ def save_to(
     return tally
 
 
-def _settings(worker: Worker, format: OutputFormat) -> dict[str, str]:
+def _settings(worker: Worker, destination: Destination) -> dict[str, str]:
     """All that decides the output, but for the input. Engines agree, so a job may move to another."""
     # Without its version, a store that was rolled back is the same store again.
     store = worker.store.manifest.model_dump_json(exclude={"version", "parent"})
     return {
         "the store": hashlib.sha256(store.encode()).hexdigest(),
         "gencner's version": version("gencner"),
-        "--output-format": format,
+        "--output-format": destination.format,
+        "--explain": repr(destination.explain),
         "--precision": worker.precision,
         **{f"--{name}": repr(value) for name, value in asdict(worker.options).items()},
     }

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 from gencner.entities import Entity
@@ -37,11 +38,11 @@ class Record:
     def place(self) -> str:
         return self.source if self.line is None else f"{self.source}:{self.line}"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
         """The public record. A failure has no "entities", so that it never looks like a text without any."""
         fields: dict[str, Any] = {"id": self.id, "text": self.text}
         if self.error is None:
-            found = [entity.to_dict() for entity in self.entities or ()]
+            found = [entity.to_dict(explain=explain) for entity in self.entities or ()]
             fields |= {"entities": found, "warnings": self.warnings or None}
         else:
             fields |= {"error": self.error, "source": self.source, "line": self.line}
@@ -49,7 +50,7 @@ class Record:
 
     def dump(self) -> bytes:
         """One line that `load` reads back whole."""
-        return json.dumps(vars(self), default=Entity.to_dict).encode() + b"\n"
+        return json.dumps(vars(self), default=partial(Entity.to_dict, explain=True)).encode() + b"\n"
 
     @classmethod
     def load(cls, line: bytes) -> Self:

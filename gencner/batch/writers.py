@@ -28,18 +28,28 @@ _SURROGATE = regex.compile(r"\p{Cs}")
 _FORMULA = regex.compile(r"(?!-[0-9]+(?:[.,][0-9]+)?\Z)(?:[\t\r\n]|[\s\p{C}]*[=+\-@＝＋－＠])")
 
 
-def write(records: Iterable[Record], format: OutputFormat, file: BinaryIO, kept: Sequence[str] = ()) -> None:
+def write(
+    records: Iterable[Record],
+    format: OutputFormat,
+    file: BinaryIO,
+    kept: Sequence[str] = (),
+    *,
+    explain: bool = False,
+) -> None:
     """Text formats are UTF-8, whatever the locale. The file is left open.
 
     `kept` names the records' kept columns, which a table must know before its first row.
+    `explain` adds each entity's source to JSONL and to tables.
     """
     if format == "parquet":
-        _write_parquet(records, file, kept)
+        _write_parquet(records, file, kept, explain)
         return
     stream = io.TextIOWrapper(file, "utf-8", newline="", write_through=True)
     try:
         if format in ("csv", "tsv"):
-            _write_table(records, stream, "," if format == "csv" else "\t", kept)
+            _write_table(records, stream, "," if format == "csv" else "\t", kept, explain)
+        elif format == "jsonl":
+            stream.writelines(_json(record.to_dict(explain=explain)) + "\n" for record in records)
         else:
             _TEXT_WRITERS[format](records, stream)
     finally:
@@ -66,20 +76,17 @@ def _located_error(record: Record) -> str:
     return f"{record.place}: {record.error}" if record.error else ""
 
 
-def _write_jsonl(records: Iterable[Record], stream: TextIO) -> None:
-    for record in records:
-        stream.write(_json(record.to_dict()) + "\n")
-
-
-def _write_table(records: Iterable[Record], stream: TextIO, separator: str, kept: Sequence[str]) -> None:
-    names = [*TABLE_COLUMNS, *kept]
+def _write_table(
+    records: Iterable[Record], stream: TextIO, separator: str, kept: Sequence[str], explain: bool
+) -> None:
+    names = [*TABLE_COLUMNS, *["source"] * explain, *kept]
     csv.writer(stream, delimiter=separator).writerow(map(_never_a_formula, _encodable(names)))
     table = csv.writer(stream, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
     for record in records:
         notes = {"warnings": "; ".join(record.warnings), "error": _located_error(record)}
         has_row = any(notes.values()) or record.columns is not None
         cells = _kept_cells(record, kept)
-        for entity in [entity.to_dict() for entity in record.entities or ()] or [{}] * has_row:
+        for entity in [entity.to_dict(explain=explain) for entity in record.entities or ()] or [{}] * has_row:
             row = {"id": record.id, **entity, **notes, **cells}
             table.writerow(_never_a_formula(_encodable(row.get(name))) for name in names)
 
@@ -167,12 +174,13 @@ def _label_studio_task(record: Record, model: str) -> dict[str, Any]:
     return {"data": data, "predictions": [{"model_version": model, "score": score, "result": regions}]}
 
 
-def _write_parquet(records: Iterable[Record], file: BinaryIO, kept: Sequence[str]) -> None:
+def _write_parquet(records: Iterable[Record], file: BinaryIO, kept: Sequence[str], explain: bool) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
     text, number = pa.string(), pa.int64()
-    entity = pa.struct({"start": number, "end": number, "text": text, "label": text, "score": pa.float64()})
+    fields = {"start": number, "end": number, "text": text, "label": text, "score": pa.float64()}
+    entity = pa.struct(fields | ({"source": text} if explain else {}))
     schema = pa.schema(
         {
             "id": text,
@@ -187,12 +195,14 @@ def _write_parquet(records: Iterable[Record], file: BinaryIO, kept: Sequence[str
     )
     with ParquetWriter(file, schema) as table:
         for batch in batches(records, scale=40):  # each is a row group, and small ones read slowly
-            rows = [each.to_dict() | {"id": str(each.id)} | _kept_cells(each, kept) for each in batch]
+            rows = [
+                each.to_dict(explain=explain) | {"id": str(each.id)} | _kept_cells(each, kept)
+                for each in batch
+            ]
             table.write_table(pa.Table.from_pylist(_encodable(rows), schema))
 
 
 _TEXT_WRITERS: dict[OutputFormat, Callable[[Iterable[Record], TextIO], None]] = {
-    "jsonl": _write_jsonl,
     "conll": _write_conll,
     "label-studio": _write_label_studio,
     "html": write_html,

@@ -48,6 +48,9 @@ def extract(
     mode: options.ModeOption = "cascade",
     threshold: options.Threshold = DEFAULT_THRESHOLD,
     nested: options.Nested = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Give each entity the model or rule that found it, as `source`.")
+    ] = False,
     engine: options.EngineOption = "auto",
     budget: options.Budget = None,
     precision: options.PrecisionOption = "auto",
@@ -85,13 +88,17 @@ def extract(
         files = [STDIN]
     output = None if output == "-" else output
     if output_format is None:
-        on_screen: OutputFormat = "terminal" if sys.stdout.isatty() and not keep_columns else "jsonl"
+        on_screen: OutputFormat = (
+            "terminal" if sys.stdout.isatty() and not (keep_columns or explain) else "jsonl"
+        )
         output_format = output_format_of(Path(output)) if output else on_screen
-    destination = _destination(output, output_format, on_ray=ray is not None)
+    destination = _destination(output, output_format, on_ray=ray is not None, explain=explain)
     if output_format == "conll" and nested:
         raise InputError("CoNLL tags cannot hold entities that overlap. Leave out --nested, or write JSONL.")
     if keep_columns and output_format in ("conll", "html", "terminal"):
         raise InputError(f"{output_format} output has no columns. Leave out --keep-columns, or write CSV.")
+    if explain and output_format not in ("jsonl", "csv", "tsv", "parquet"):
+        raise InputError(f"{output_format} output cannot show sources. Leave out --explain, or write JSONL.")
     if output_format == "parquet" and not output:
         raise InputError("Parquet needs a file. Name one with --output.")
     if ray is not None and not destination:
@@ -114,11 +121,13 @@ def extract(
         tally = job.save_to(destination, inputs, worker, err, overwrite=overwrite, execute=execute)
     else:
         with Path(output).open("wb") if output else nullcontext(sys.stdout.buffer) as file:
-            tally = job.stream_to(file, output_format, inputs, worker, err)
+            tally = job.stream_to(file, output_format, inputs, worker, err, explain=explain)
     _report(tally, saved=destination is not None)
 
 
-def _destination(output: str | None, format: OutputFormat, *, on_ray: bool) -> "Destination | None":
+def _destination(
+    output: str | None, format: OutputFormat, *, on_ray: bool, explain: bool
+) -> "Destination | None":
     """None for what can only take a stream: standard output, a device or a pipe."""
     from gencner.batch.destination import Destination
 
@@ -128,7 +137,7 @@ def _destination(output: str | None, format: OutputFormat, *, on_ray: bool) -> "
     if path.exists() and not (path.is_file() or path.is_dir()):
         return None
     in_parts = output.endswith(("/", os.sep)) or path.is_dir() or (on_ray and not path.suffix)
-    return Destination(path.resolve(), format, in_parts)
+    return Destination(path.resolve(), format, in_parts, explain)
 
 
 def _is_standard_output(path: Path) -> bool:

@@ -143,11 +143,7 @@ async def _extract_while_wanted(
 
 
 def _as_records(body: schemas.ExtractRequest, version: int, results: list[Result]) -> Response:
-    records = [result.to_dict() for result in results]
-    if body.explain:
-        for result, record in zip(results, records, strict=True):
-            for entity, fields in zip(result.entities, record["entities"], strict=True):
-                fields["source"] = entity.source
+    records = [result.to_dict(explain=body.explain) for result in results]
     return AsciiJson({"version": version, "results": records}, headers={VERSION_HEADER: str(version)})
 
 

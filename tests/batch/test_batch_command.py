@@ -7,9 +7,11 @@ import pty
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
+import gencner
 from gencner.cli import app
 from gencner.errors import GencnerError
 from gencner.extraction.pipeline import Pipeline
@@ -144,3 +146,21 @@ def test_a_terminal_shows_highlighted_text(tiny_store, monkeypatch):
             shown += chunk
     os.close(ours)
     assert b"\x1b[1;36mAda\x1b[0m" in shown and b"person" in shown and b'"entities"' not in shown
+
+
+def test_explain_gives_each_entitys_source_in_every_format_that_can_hold_it(run_command, tmp_path):
+    gencner.learn("desk", adapters=tmp_path / "s", terms={"tool": ["Zentra"]}, patterns=r"ticket=\d+")
+    command = ["extract", "--text", "Zentra 42", "--adapters", tmp_path / "s"]
+    assert "source" not in run_command(*command).out
+    printed = run_command(*command, "--explain").out
+    for name in ("a.jsonl", "a.csv", "a.parquet"):
+        run_command(*command, "--explain", "--output", tmp_path / name)
+    for entities in (
+        json.loads(printed)["entities"],
+        json.loads((tmp_path / "a.jsonl").read_text())["entities"],
+        csv.DictReader((tmp_path / "a.csv").read_text().splitlines()),
+        pq.read_table(tmp_path / "a.parquet").to_pylist()[0]["entities"],
+    ):
+        assert [entity["source"] for entity in entities] == ["terms", "pattern"]
+    assert "--explain changed" in run_command(*command, "--output", tmp_path / "a.csv", status=1).err
+    assert "cannot show" in run_command(*command, "--explain", "--output-format", "conll", status=1).err

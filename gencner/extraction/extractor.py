@@ -1,13 +1,13 @@
 """The Python API for extraction."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
 from gencner.entities import DEFAULT_THRESHOLD, Mode, Precision, Result
 from gencner.errors import InputError
 from gencner.extraction.models import LoadedModels
-from gencner.extraction.options import Options
+from gencner.extraction.options import Options, listed_names
 from gencner.extraction.pipeline import Pipeline
 from gencner.store.store import Store
 
@@ -49,7 +49,7 @@ class Extractor:
         text: str,
         *,
         labels: Iterable[str] | None = None,
-        find: Iterable[str] = (),
+        find: Iterable[str] | None = (),
         mode: Mode | None = None,
         threshold: float = DEFAULT_THRESHOLD,
         nested: bool = False,
@@ -67,7 +67,7 @@ class Extractor:
         texts: Iterable[str],
         *,
         labels: Iterable[str] | None = None,
-        find: Iterable[str] = (),
+        find: Iterable[str] | None = (),
         mode: Mode | None = None,
         threshold: float = DEFAULT_THRESHOLD,
         nested: bool = False,
@@ -75,10 +75,16 @@ class Extractor:
         """Like `extract` for each text in turn, and much faster. It reads a few hundred sentences ahead."""
         if isinstance(texts, str):
             raise InputError("pipe takes several texts. For one, call extract.")
-        if hasattr(texts, "columns"):
+        if isinstance(texts, Mapping) or hasattr(texts, "columns") or hasattr(texts, "column_names"):
             raise InputError('pipe takes texts, not a table. Pass one column, as in frame["text"].')
-        selected = None if labels is None else tuple(self._pipeline.manifest.select(labels))
-        names = (find,) if isinstance(find, str) else tuple(find)
+        if isinstance(texts, bytes) or not isinstance(texts, Iterable):
+            raise InputError(
+                f"pipe takes several texts, such as a list of strings, and got {type(texts).__name__}. "
+                "For files, read them first, or run `gencner extract`."
+            )
+        manifest = self._pipeline.manifest
+        selected = None if labels is None else tuple(manifest.select(listed_names(labels, "labels")))
+        names = () if find is None else listed_names(find, "find")
         budget = self._defaults.budget
         options = Options(mode or self._defaults.mode, selected, threshold, nested, budget, names)
         self._pipeline.select(options)

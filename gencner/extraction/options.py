@@ -29,7 +29,7 @@ class Options:
         if self.mode not in MODES:
             raise InputError(f"Unknown mode {self.mode!r}. Use one of: {', '.join(MODES)}.")
         for name, value in (("threshold", self.threshold), ("budget", self.budget or 0)):
-            if not 0 <= value <= 1:
+            if not (hasattr(value, "__float__") and 0 <= value <= 1):
                 raise InputError(f"The {name} must be from 0 to 1, and is {value}.")
 
 
@@ -58,6 +58,14 @@ class Selection:
     @property
     def labels(self) -> list[str]:
         return [*self.own, *self.named.values()]
+
+
+def listed_names(given: object, argument: str) -> tuple[str, ...]:
+    """The names in a caller's argument, which may be a single one."""
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"`{argument}` takes a list of names, unlike {given!r:.80}.")
+    return tuple(map(str, names))
 
 
 def labels_of_names(names: Iterable[str]) -> dict[str, str]:

@@ -2,12 +2,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import gencner
 from gencner import Entity, Extractor, GencnerError
 from gencner.entities import MODES
 from gencner.extraction.options import Options
@@ -154,3 +156,29 @@ def test_a_sure_name_lifts_its_repeats_and_short_forms_but_not_its_own_parts():
     assert with_repeats_lifted(entities, ["location"]) == entities
     ages = [Entity(5, 7, "42", "age", 0.2), Entity(24, 26, "42", "age", 0.95)]
     assert with_repeats_lifted(ages, ["age"]) == ages
+
+
+@pytest.fixture
+def by_terms(tmp_path):
+    gencner.learn("desk", adapters=tmp_path, terms={"tool": ["Zentra"]})
+    return Extractor.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"texts": {"text": ["Zentra"], "id": [1]}}, "Pass one column"),
+        ({"texts": Path("a.txt")}, "read them first"),
+        ({"texts": None}, "got NoneType"),
+        ({"find": [["drug"]]}, "`find` takes a list of names"),
+        ({"labels": 3}, "`labels` takes a list of names"),
+        ({"threshold": None}, "from 0 to 1"),
+    ],
+)
+def test_pipe_says_what_it_wants(by_terms, arguments, message):
+    with pytest.raises(GencnerError, match=message):
+        by_terms.pipe(**{"texts": ["Zentra"]} | arguments)
+
+
+def test_find_may_be_none(by_terms):
+    assert [entity.label for entity in by_terms.extract("Zentra", find=None).entities] == ["tool"]

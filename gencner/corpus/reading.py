@@ -58,15 +58,18 @@ def read_labelled(
     encoding: str = "utf-8",
     format: str | None = None,
     scheme: str | None = None,
+    every_text: bool = False,
 ) -> Corpus:
     """Read labelled data. Each file's format and tag scheme are recognised unless given.
 
     A bad line or record is left out and noted in `problems`. Only an unreadable source raises `InputError`.
+    With `every_text`, a text that nobody has vouched for is kept, as one with no mention.
     """
     renaming = LabelMap(label_map)
     tagging = Tagging(_choice("--scheme", scheme, SCHEMES), renaming)
     format = _choice("--format", format, FORMATS) or ""
-    reading = Reading(encoding, format.removesuffix(REVIEWED) or None, tagging, format.endswith(REVIEWED))
+    is_reviewed = every_text or format.endswith(REVIEWED)
+    reading = Reading(encoding, format.removesuffix(REVIEWED) or None, tagging, is_reviewed, every_text)
     if isinstance(source, Mapping) or not isinstance(source, str | PathLike | Iterable):
         raise InputError(
             f"Expected a file's name, a list of names or of records, or one split of a data set, "

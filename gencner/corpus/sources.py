@@ -46,6 +46,7 @@ class Reading(NamedTuple):
     format: str | None
     tagging: Tagging
     is_reviewed: bool
+    every_text: bool = False
 
 
 class Part(NamedTuple):
@@ -168,6 +169,8 @@ def _read_records(records: Iterable[Record | Problem], reading: Reading) -> list
             items.append(Problem("error", "record", record.line, str(error)))
         except NotGold as reason:
             items.append(Problem("warning", "not gold", record.line, f"a record is left out, as {reason}."))
+            if reading.every_text:
+                items += (Document(text, (), record.line) for text in _texts_of(record.value))
         else:
             if name == "gencner" and (model := record.value.get("model_labelled")):
                 labellers[str(model)] += 1
@@ -191,6 +194,14 @@ def _read_records(records: Iterable[Record | Problem], reading: Reading) -> list
                 items.append(item)
     items += without_unreviewed(unmarked, "doccano")
     return sorted(items, key=lambda item: item.line or 0)
+
+
+def _texts_of(record: dict[str, Any]) -> list[str]:
+    """Where no field is named "text", any may be it."""
+    fields = record["data"] if isinstance(record.get("data"), dict) else record
+    return [
+        text for text in ([fields["text"]] if "text" in fields else fields.values()) if isinstance(text, str)
+    ]
 
 
 def _model_labelled(model: str, records: int) -> Problem:

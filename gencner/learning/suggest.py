@@ -71,7 +71,7 @@ def suggest(
 def _labelled(skip: Source | None) -> list[Document]:
     if skip is None or (isinstance(skip, list | tuple) and not skip):
         return []
-    corpus = read_labelled(skip)
+    corpus = read_labelled(skip, every_text=True)
     corpus.raise_errors()
     return corpus.documents
 

@@ -199,3 +199,19 @@ def test_an_entity_inside_a_word_is_read_back_from_a_spreadsheet(tmp_path, forma
     write(suggestions, tmp_path / f"a.{format}", format)
     read_back = [[mention for mention, _ in found] for found in mentions_in(tmp_path / f"a.{format}")]
     assert read_back == [*list(guessed.values())[:-1], ["INC1234567"]]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"id": 1, "text": "It rained.", "label": [], "Comments": []},
+        {"id": 1, "text": "It rained.", "label": [], "is_confirmed": False},
+        {"text": "It rained.", "spans": [], "answer": "ignore"},
+        {"data": {"body": "It rained."}, "annotations": [{"was_cancelled": True, "result": []}]},
+    ],
+    ids=["doccano", "doccano unconfirmed", "prodigy", "label studio"],
+)
+def test_every_text_of_an_export_is_skipped(store, record):
+    skip = [record, toy.record("Call [Ada](client).")]
+    chosen = gencner.suggest(["It rained.", "New."], task="own", count=5, adapters=store, skip=skip)
+    assert [each.text for each in chosen] == ["New."]

@@ -1,7 +1,7 @@
 """Recognising what a source is, and handing it to the reader of its format."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ from gencner.system.files import (
     open_text,
     require_readable_ending,
 )
-from gencner.system.tables import read_table, read_workbook
+from gencner.system.tables import read_table, read_workbook, table_of
 
 FORMATS = ("conll", "webanno", "brat", "spreadsheet", *PARSERS, f"doccano{REVIEWED}", f"brat{REVIEWED}")
 HEAD_CHARS = 4096
@@ -59,10 +59,23 @@ class Part(NamedTuple):
 
 def read_memory(source: str, rows: Sequence[Any], features: Any, reading: Reading) -> Part:
     """`features` are those of a Hugging Face data set, if the rows come from one."""
+    if reading.format in (None, "spreadsheet") and all(map(_is_plain_row, rows)):
+        table = table_of(rows)
+        if spreadsheet.is_mention_table(table):
+            return Part(source, list(spreadsheet.read_mention_table(table, source)), "record")
     if reading.format not in (None, *PARSERS):
         raise InputError(f"--format {reading.format} does not fit {source}. Leave it out.")
     records = (as_json(number, row) for number, row in enumerate(rows, start=1))
     return Part(source, list(_read_records(with_tag_names(records, features), reading)), "record")
+
+
+def _is_plain_row(row: Any) -> bool:
+    """A record's "entities" or "label" is a list, where a spreadsheet has one value."""
+    return isinstance(row, Mapping) and not any(
+        isinstance(cell, Sized) and not isinstance(cell, str)
+        for name, cell in row.items()
+        if name in spreadsheet.MENTION or name in spreadsheet.LABEL
+    )
 
 
 def read_path(source: str, reading: Reading) -> Part:

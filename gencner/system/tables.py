@@ -6,9 +6,10 @@ separates its cells.
 
 import csv
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, time
 from itertools import chain, islice
+from math import isnan
 from typing import Any, BinaryIO, NamedTuple
 
 from gencner.errors import InputError
@@ -117,6 +118,19 @@ def read_workbook(file: BinaryIO, source: str, wanted: Wanted) -> Iterator[tuple
         check_unpacked_size(file, source, MAX_WORKBOOK_BYTES)
         sheets = load_workbook(file, read_only=True, data_only=True).worksheets
     return ((sheet.title, _table(rows(sheet), wanted)) for sheet in sheets)
+
+
+def table_of(records: Sequence[Mapping[Any, object]]) -> Table:
+    """Rows in memory, such as a data frame's, under the first one's keys. They count from 1."""
+    names = list(records[0]) if records else []
+
+    def cell(value: object) -> str:
+        if isinstance(value, str):
+            return value
+        return "" if isinstance(value, float) and isnan(value) else _as_shown(value)
+
+    rows = (Row(n, [cell(record.get(name)) for name in names]) for n, record in enumerate(records, start=1))
+    return Table(Row(0, list(map(str, names))), (row for row in rows if row.width))
 
 
 def split_line(line: str, separator: str) -> list[str]:

@@ -1,8 +1,10 @@
 import io
 
+import pandas
 import pytest
 from openpyxl import Workbook
 
+from gencner.corpus.reading import read_labelled
 from gencner.errors import InputError
 
 CLEAN = "text,mention,label\nAnn met Bo,Ann,PER\nAnn met Bo,Bo,PER\nIt rained,,\n"
@@ -89,3 +91,10 @@ def test_a_second_pair_of_columns_is_not_dropped_in_silence(read):
     ).problems
     assert (problem.severity, problem.line) == ("error", 2)
     assert "a row of its own" in problem.message
+
+
+def test_a_data_frame_is_read_as_its_csv_is(found):
+    frame = pandas.read_csv(io.StringIO(CLEAN))
+    assert found(read_labelled(frame)) == found(read_labelled(frame.convert_dtypes())) == MEANT
+    records = [{"text": "Ann", "entities": [[0, 3, "PER"]], "category": "news"}]
+    assert found(read_labelled(pandas.DataFrame(records))) == [[("Ann", "PER")]]

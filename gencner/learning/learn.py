@@ -11,9 +11,10 @@ from gencner.corpus.check import require_sound, unseen
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
 from gencner.corpus.labels import label_fault, normal_label
+from gencner.corpus.problems import excerpt
 from gencner.corpus.reading import Corpus, Source, read_labelled
 from gencner.errors import InputError
-from gencner.extraction.options import labels_of_names
+from gencner.extraction.options import labels_of_names, listed_names
 from gencner.learning import rule_sources
 from gencner.learning.add_task import require_room
 from gencner.learning.background import users_passages
@@ -22,6 +23,7 @@ from gencner.learning.gates import MAX_TAKEN, MIN_F1, Gates
 from gencner.learning.report import Report
 from gencner.learning.steps import ModelOptions, Plan, carry_out
 from gencner.learning.task_data import TaskData
+from gencner.learning.term_tables import Naming
 from gencner.store.manifest import TASK_NAME, Manifest
 from gencner.store.store import Store
 
@@ -36,8 +38,8 @@ def learn(
     train: Source | None = None,
     dev: Source | None = None,
     labels: Iterable[str] | None = None,
-    terms: str | Path | rule_sources.Given | None = None,
-    patterns: str | Iterable[str] | rule_sources.Given | None = None,
+    terms: rule_sources.GivenTerms | None = None,
+    patterns: rule_sources.GivenPatterns | None = None,
     quick: bool = False,
     label_map: str | Mapping[str, str] | None = None,
     rehearse: Iterable[str] | None = None,
@@ -81,18 +83,19 @@ def learn(
     for clash, is_given in clashes.items():
         if is_given:
             raise InputError(f"{clash}. Change the options.")
-    wanted = None if labels is None else list(dict.fromkeys([labels] if isinstance(labels, str) else labels))
     read = partial(read_labelled, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
-    plan = Plan(TaskData(task, (), ()))
-    if train is None:
-        names = labels_of_names(wanted or ())
-        plan = _with_rules(plan, wanted and list(names.values()), terms, patterns, encoding)
+    corpus = None if train is None else read(train)
+    names = _labels_by_name(() if labels is None else listed_names(labels, "labels"), corpus)
+    wanted = list(dict.fromkeys(names.values()))
+    plan = _with_rules(Plan(TaskData(task, (), ())), names, terms, patterns, encoding)
+    if corpus is None:
         # A bare name that a rule covers only chooses that rule's label.
         by_name = [name for name, label in names.items() if ":" in name or label not in plan.labels]
         plan = dataclasses.replace(plan, names=tuple(by_name))
     else:
-        plan = _with_rules(plan, wanted, terms, patterns, encoding)
-        plan = _with_text(plan, read(train), None if dev is None else read(dev), wanted)
+        plan = _with_text(
+            plan, corpus, None if dev is None else read(dev), None if labels is None else wanted
+        )
     background = () if rehearse is None else users_passages(rehearse)
     options: dict[str, Any] = {"seed": seed, "always_ask": always_ask, "budget": budget, "quick": quick}
     data = dataclasses.replace(plan.data, background=background, same_domain=same_domain, **options)
@@ -120,24 +123,41 @@ def _require_in_range(task: str, seed: int, budget: float, *epochs: float | None
         raise InputError(f"The budget must be from 0 to 1, and is {budget}.")
 
 
+def _labels_by_name(names: Iterable[str], train: Corpus | None) -> dict[str, str]:
+    """`dish: a meal` is the label `dish`, unless the labelled text has a label with that colon in it."""
+    if train is None:
+        return labels_of_names(names)
+    known = train.labels
+    return {n: n if n in known else n.partition(":")[0].strip() for n in map(normal_label, names)}
+
+
 def _with_rules(
     plan: Plan,
-    wanted: list[str] | None,
-    terms: str | Path | rule_sources.Given | None,
-    patterns: str | Iterable[str] | rule_sources.Given | None,
+    names: Mapping[str, str],
+    terms: rule_sources.GivenTerms | None,
+    patterns: rule_sources.GivenPatterns | None,
     encoding: str,
 ) -> Plan:
-    """A list without labels takes the one label that is `wanted`, or else the task's name."""
-    if terms is not None:
-        default = plan.data.task if wanted is None else wanted[0] if len(wanted) == 1 else None
-        found = rule_sources.read_terms(terms, default, encoding)
-        chosen = {label: found[label] for label in map(normal_label, wanted or ()) if label in found}
-        plan = dataclasses.replace(plan, terms=chosen or found)
-    return dataclasses.replace(plan, patterns=rule_sources.read_patterns(patterns)) if patterns else plan
+    """`names` choose among the labels of the terms. Those with a description are for the model."""
+    if patterns:
+        plan = dataclasses.replace(plan, patterns=rule_sources.read_patterns(patterns))
+    if terms is None:
+        return plan
+    wanted, warnings = list(dict.fromkeys(names.values())), list[str]()
+    found = rule_sources.read_terms(terms, Naming(plan.data.task, wanted), encoding, warnings.append)
+    chosen = {label: found[label] for label in wanted if label in found}
+    bare = [label for name, label in names.items() if ":" not in name and label not in plan.patterns]
+    if bare and not chosen:
+        raise InputError(
+            f"The terms have the labels {excerpt(list(found))}, and --labels names none of those. Add the "
+            f"ones that you want to --labels. To give every term the label {bare[0]!r}, take the labels "
+            "out of the terms' table."
+        )
+    return dataclasses.replace(plan, terms=chosen or found, warnings=tuple(warnings))
 
 
 def _with_text(plan: Plan, train: Corpus, dev: Corpus | None, wanted: list[str] | None) -> Plan:
-    labels = list(train.labels) if wanted is None else [normal_label(label) for label in wanted]
+    labels = list(train.labels) if wanted is None else wanted
     labels = [label for label in labels if label in train.labels or label not in plan.labels]
     warnings = require_sound(train, labels=None if wanted is None else labels, dev=dev)
     if missing := [label for label in labels if label not in train.labels]:
@@ -156,7 +176,7 @@ def _with_text(plan: Plan, train: Corpus, dev: Corpus | None, wanted: list[str] 
     documents = (keep_labels(corpus.documents if corpus else (), labels) for corpus in (train, dev))
     data = TaskData(plan.data.task, tuple(labels), *documents)  # type: ignore[arg-type]
     folds_of(data)
-    return dataclasses.replace(plan, data=data, warnings=tuple(warnings))
+    return dataclasses.replace(plan, data=data, warnings=(*plan.warnings, *warnings))
 
 
 def _require_labels(plan: Plan) -> None:

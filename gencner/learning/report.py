@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gencner.corpus.problems import excerpt
 from gencner.entities import Mode
 from gencner.learning.overlap import Taken
 from gencner.store.manifest import Task
@@ -18,7 +19,8 @@ class Change(NamedTuple):
 class Report:
     """The figures are on held-out text, from 0 to 100. A task without labelled text has none.
 
-    `taken` is by earlier label, and `checked` by earlier task.
+    `taken` is by earlier label, and `checked` by earlier task. `terms` has each label's number of terms,
+    with the first few.
     """
 
     task: str
@@ -33,6 +35,7 @@ class Report:
     taken: dict[str, Taken] = field(default_factory=dict)
     checked: dict[str, Change] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    terms: dict[str, tuple[int, tuple[str, ...]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, task: Task, taken: dict[str, Taken], checked: dict[str, Change]) -> "Report":
@@ -63,6 +66,8 @@ class Report:
             yield f"  filter recall {self.filter_recall:.1f}{asked}"
         else:
             yield f"{name} has no measured F1 on your text. `gencner score` gives one, from a labelled file."
+        for label, (count, first) in self.terms.items():
+            yield f"  {label}: {count:,} term{'s' * (count != 1)}, such as {', '.join(map(excerpt, first))}"
         for specific, general in self.refines.items():
             yield f"  {specific} wins over {', '.join(general)} on the same span"
         if self.taken:

@@ -1,42 +1,47 @@
 """Reading the terms and patterns that a user gives a task."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from gencner.corpus.labels import normal_label
+from gencner.corpus.problems import excerpt
 from gencner.errors import InputError
 from gencner.extraction.rules import Patterns
+from gencner.learning.term_tables import Naming, terms_in_file, terms_in_table
 from gencner.store.manifest import TERMS
 from gencner.system.disk import write_atomically
-from gencner.system.files import numbered_lines, open_text
-from gencner.system.tables import Row, Table, column_of, read_table, read_workbook
+from gencner.system.tables import table_of
 
 ByLabel = dict[str, tuple[str, ...]]
-Given = Mapping[str, str | Iterable[str]]
+GivenTerms = str | PathLike[str] | Mapping[str, str | Iterable[str]] | Iterable[str]
+"""A file, the terms of each label, the terms of one label, or a data frame."""
+GivenPatterns = str | Iterable[str] | Mapping[str, str | re.Pattern[str] | Iterable[str | re.Pattern[str]]]
 
-_TERM, _LABEL = ("term", "terms", "name", "phrase"), ("label", "type", "category")
+_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 
 
-def read_terms(source: str | Path | Given, default_label: str | None, encoding: str) -> ByLabel:
-    """`default_label` goes to the terms of a list that names no labels."""
+def read_terms(source: GivenTerms, naming: Naming, encoding: str, warn: Callable[[str], None]) -> ByLabel:
+    if isinstance(source, str | PathLike):
+        if not (path := Path(source)).is_file():
+            raise InputError(f"{path} is not a file. After --terms, name a table of term and label.")
+        return _by_label(terms_in_file(path, naming, encoding, warn), str(path))
     if isinstance(source, Mapping):
         return _by_label(_pairs(source), "`terms`")
-    path = Path(source)
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. After --terms, name a table of term and label.")
-    rows = (pair for table in _tables(path, encoding) for pair in _terms_in(table, path, default_label))
-    return _by_label(rows, str(path))
+    if hasattr(source, "columns") and hasattr(source, "to_dict"):
+        return _by_label(terms_in_table(table_of(source.to_dict("records")), "`terms`", naming), "`terms`")
+    if not naming.default:
+        raise InputError("A list of terms takes one label. Name one, or give a dictionary of lists by label.")
+    return _by_label(_pairs({naming.default: source}), "`terms`")
 
 
-def read_patterns(given: str | Iterable[str] | Given) -> ByLabel:
-    pairs = (
-        _pairs(given)
-        if isinstance(given, Mapping)
-        else map(_pattern, [given] if isinstance(given, str) else given)
-    )
-    patterns = _by_label(pairs, "`patterns`")
+def read_patterns(given: GivenPatterns) -> ByLabel:
+    pairs = _pairs(given) if isinstance(given, Mapping) else map(_pattern, _listed(given))
+    patterns = _by_label(((_as_text(pattern), label) for pattern, label in pairs), "`patterns`")
     Patterns(patterns)
     return patterns
 
@@ -45,8 +50,8 @@ def write_terms(terms: ByLabel, folder: Path) -> None:
     write_atomically(folder / TERMS, json.dumps(terms, indent=0).encode())
 
 
-def _pattern(text: str) -> tuple[str, str]:
-    label, _, pattern = text.partition("=")
+def _pattern(text: object) -> tuple[str, str]:
+    label, _, pattern = text.partition("=") if isinstance(text, str) else ("", "", "")
     if not pattern:
         raise InputError(
             rf"Write a pattern as LABEL=EXPRESSION, as in 'ticket=INC-\d{{6}}', unlike {text!r}."
@@ -54,51 +59,29 @@ def _pattern(text: str) -> tuple[str, str]:
     return pattern, label.strip()
 
 
-def _pairs(given: Given) -> Iterator[tuple[str, str]]:
-    return (
-        (item, label)
-        for label, items in given.items()
-        for item in ([items] if isinstance(items, str) else items)
-    )
+def _as_text(pattern: object) -> object:
+    """A compiled pattern is stored as its source, with its flags written into it."""
+    if not (isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str)):
+        return pattern
+    flags = "".join(letter for letter, flag in _FLAGS.items() if pattern.flags & flag)
+    return f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
 
 
-def _by_label(pairs: Iterable[tuple[str, str]], source: str) -> ByLabel:
+def _listed(items: object) -> Iterable[object]:
+    return items if isinstance(items, Iterable) and not isinstance(items, str | bytes) else [items]
+
+
+def _pairs(given: Mapping[Any, object]) -> Iterator[tuple[object, object]]:
+    return ((item, label) for label, items in given.items() for item in _listed(items))
+
+
+def _by_label(pairs: Iterable[tuple[object, object]], source: str) -> ByLabel:
     grouped: dict[str, dict[str, None]] = defaultdict(dict)
     for item, label in pairs:
         if not isinstance(item, str) or not isinstance(label, str):
-            raise InputError(f"{source} takes text alone, unlike {item!r} for the label {label!r}.")
+            raise InputError(f"{source} takes text alone, unlike {excerpt(item)} for the label {label!r}.")
         if item.strip():
             grouped[normal_label(label)][item] = None
     if not grouped:
         raise InputError(f"There is nothing to match in {source}.")
     return {label: tuple(items) for label, items in grouped.items()}
-
-
-def _tables(path: Path, encoding: str) -> Iterator[Table]:
-    """A .txt file without tabs is a plain list, in which a comma is part of a term."""
-    if path.suffix.lower() == ".xlsx":
-        with path.open("rb") as file:
-            yield from (table for _, table in read_workbook(file, str(path), [_TERM, _LABEL]))
-        return
-    with open_text(path, encoding) as stream:
-        lines = list(numbered_lines(stream, str(path)))
-    is_csv = path.suffix.lower() == ".csv"
-    table = read_table(lines, str(path), [_TERM, _LABEL], "," if is_csv else "\t")
-    if table.found or is_csv:
-        yield table
-    else:
-        rows = (Row(number, line.split("\t")) for number, line in lines if line.strip())
-        yield Table(table.header, rows, found=False)
-
-
-def _terms_in(table: Table, path: Path, default_label: str | None) -> Iterator[tuple[str, str]]:
-    names: Sequence[str] = table.header.cells if table.found else ("term", "label")
-    term_column, label_column = (column_of(names, wanted, str(path)) for wanted in (_TERM, _LABEL))
-    for row in table.rows:
-        term, label = ((row.cell(column) or "").strip() for column in (term_column, label_column))
-        label = label or default_label or ""
-        if fault := row.fault or (
-            None if label else "the term has no label. Add one, or name one with --labels."
-        ):
-            raise InputError(f"{path}, row {row.number}: {fault}")
-        yield term, label

@@ -18,6 +18,7 @@ from gencner.system.disk import writing_to
 from gencner.system.progress import Progress
 
 SAMPLE_DOCUMENTS = 500
+SHOWN_TERMS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,8 @@ def carry_out(plan: Plan, store: Store, options: ModelOptions, gates: Gates, *, 
                 f"{error}\nIt is kept in {work.folder}. The same command with looser gates commits it "
                 "without training again."
             ) from None
-    return replace(report, warnings=plan.warnings)
+    terms = {label: (len(own), own[:SHOWN_TERMS]) for label, own in plan.terms.items()}
+    return replace(report, warnings=plan.warnings, terms=terms)
 
 
 def _model(plan: Plan, store: Store, options: ModelOptions, work: WorkDir) -> tuple[Task, Models | None]:

@@ -81,7 +81,7 @@ def read_table(lines: Iterable[Line], source: str, wanted: Wanted, usual: str = 
     while chars <= MAX_LINE_CHARS and len(head) < HEADER_WITHIN_ROWS and (line := next(lines, None)):
         head.append(line)
         chars += len(line[1])
-    tables = {s: _table(_split_rows(head, source, s, padded=True), wanted) for s in usual + SEPARATORS}
+    tables = {s: find_table(_split_rows(head, source, s, padded=True), wanted) for s in usual + SEPARATORS}
     found = {each: table.header.number for each, table in tables.items() if table.found}
     separator = (
         min(found, key=found.__getitem__) if found else max(tables, key=lambda s: tables[s].header.width)
@@ -117,7 +117,7 @@ def read_workbook(file: BinaryIO, source: str, wanted: Wanted) -> Iterator[tuple
 
         check_unpacked_size(file, source, MAX_WORKBOOK_BYTES)
         sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-    return ((sheet.title, _table(rows(sheet), wanted)) for sheet in sheets)
+    return ((sheet.title, find_table(rows(sheet), wanted)) for sheet in sheets)
 
 
 def table_of(records: Sequence[Mapping[Any, object]]) -> Table:
@@ -181,7 +181,7 @@ def _split_rows(
             yield Row(taken[0][0], cells, _merged_rows(taken, unquoted_width) if unquoted_width else None)
 
 
-def _table(rows: Iterator[Row], wanted: Wanted) -> Table:
+def find_table(rows: Iterator[Row], wanted: Wanted) -> Table:
     """Only titles may stand above a header. Otherwise any cell that says "text" would pass for one."""
     head = [row for row in islice(rows, HEADER_WITHIN_ROWS) if row.width]
     widest_above, doubted = 0, None

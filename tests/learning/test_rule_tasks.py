@@ -1,3 +1,6 @@
+import re
+
+import pandas
 import pytest
 from openpyxl import Workbook
 
@@ -20,8 +23,8 @@ def found(root, text=TEXT, **options):
     [
         ("terms.csv", 'term,label\n"Hale, Lund & Co.",customer\nZentra,tool\n'),
         ("terms.csv", "\ufeffLabel;Term\r\ncustomer;Hale, Lund & Co.\r\n\r\n tool ; Zentra \r\n"),
-        ("terms.csv", '"Hale, Lund & Co.",customer\nZentra,tool'),
-        ("terms.tsv", "Hale, Lund & Co.\tcustomer\nZentra\ttool\n"),
+        ("terms.csv", '"Hale, Lund & Co.",customer\nGlobex,customer\nZentra,tool'),
+        ("terms.tsv", "Hale, Lund & Co.\tcustomer\nGlobex\tcustomer\nZentra\ttool\n"),
         ("terms.xlsx", [("Term", "Label"), ("Hale, Lund & Co.", "customer"), ("Zentra", "tool")]),
     ],
 )
@@ -69,6 +72,11 @@ def test_terms_go_beside_a_model_and_are_erased_with_it(learn_tiny, store_copy):
         ({"patterns": "INC-1"}, "LABEL=EXPRESSION"),
         ({"patterns": "ticket=("}, "not a regular expression"),
         ({"patterns": "=INC"}, "is empty"),
+        ({"patterns": re.compile("a")}, "LABEL=EXPRESSION"),
+        ({"patterns": {"ticket": 7}}, "takes text alone"),
+        ({"terms": 7}, "takes text alone"),
+        ({"terms": ["Acme"], "labels": ["a", "b"]}, "takes one label"),
+        ({"terms": {"SMB": ["Acme"]}, "labels": ["customer"]}, "--labels names none of those"),
         ({"terms": "missing.csv"}, "not a file"),
         ({"terms": {"tool": [" "]}}, "nothing to match"),
         ({"terms": {"tool": ["Zentra"]}, "min_f1": 50}, "need --train"),
@@ -110,3 +118,19 @@ def test_no_trace_of_a_replaced_and_forgotten_task_is_left(tmp_path):
         for path in tmp_path.rglob("*.*")
         if path.is_file()
     )
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [["Zentra"], pandas.Series(["Zentra"]), pandas.DataFrame({"id": [1, 2], "Tool": ["Zentra", None]})],
+    ids=["list", "series", "frame"],
+)
+def test_terms_and_patterns_may_be_python_objects(tmp_path, terms):
+    patterns = {"ticket": re.compile(r"inc-\d+", re.IGNORECASE)}
+    report = gencner.learn("tool", adapters=tmp_path, terms=terms, patterns=patterns)
+    assert found(tmp_path) == [("INC-004211", "ticket", "pattern"), ("Zentra", "tool", "terms")]
+    assert "  tool: 1 term, such as 'Zentra'" in str(report)
+
+
+def test_a_described_name_chooses_its_label_of_the_labelled_text(learn_tiny, tmp_path):
+    assert learn_tiny("drugs", tmp_path, steps=1, quick=True, labels=["drug: a medicine"]).labels == ("drug",)

@@ -39,7 +39,9 @@ def learn(
     same_domain: Annotated[
         bool, Option("--same-domain", help="All tasks serve text like this, so use no background.")
     ] = False,
-    replace: Annotated[bool, Option("--replace", help="Learn an existing task anew.")] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Learn an existing task anew. Its terms and patterns stay.")
+    ] = False,
     always_ask: Annotated[
         bool, Option("--always-ask", help="In cascade, ask the generator every time.")
     ] = False,

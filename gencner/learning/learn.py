@@ -20,6 +20,7 @@ from gencner.learning.add_task import require_room
 from gencner.learning.background import users_passages
 from gencner.learning.folds import folds_of
 from gencner.learning.gates import MAX_TAKEN, MIN_F1, Gates
+from gencner.learning.replacing import earlier_task, noting_lost_model, with_earlier_rules
 from gencner.learning.report import Report
 from gencner.learning.steps import ModelOptions, Plan, carry_out
 from gencner.learning.task_data import TaskData
@@ -88,14 +89,22 @@ def learn(
     names = _labels_by_name(() if labels is None else listed_names(labels, "labels"), corpus)
     wanted = list(dict.fromkeys(names.values()))
     plan = _with_rules(Plan(TaskData(task, (), ())), names, terms, patterns, encoding)
+    own_rules = plan.labels
+    # With nothing new to learn from, the command is refused below.
+    earlier = earlier_task(adapters, task) if replace and (corpus or names or own_rules) else None
+    if earlier:
+        plan = with_earlier_rules(plan, earlier, adapters, wanted)
     if corpus is None:
-        # A bare name that a rule covers only chooses that rule's label.
-        by_name = [name for name, label in names.items() if ":" in name or label not in plan.labels]
+        # A bare name that a rule covers only chooses that rule's label. A kept rule displaces no model.
+        modelled = earlier.filter.labels if earlier and earlier.filter else ()
+        covered = {*own_rules, *(label for label in plan.labels if label not in modelled)}
+        by_name = [name for name, label in names.items() if ":" in name or label not in covered]
         plan = dataclasses.replace(plan, names=tuple(by_name))
     else:
         plan = _with_text(
             plan, corpus, None if dev is None else read(dev), None if labels is None else wanted
         )
+    plan = noting_lost_model(plan, earlier) if earlier else plan
     background = () if rehearse is None else users_passages(rehearse)
     options: dict[str, Any] = {"seed": seed, "always_ask": always_ask, "budget": budget, "quick": quick}
     data = dataclasses.replace(plan.data, background=background, same_domain=same_domain, **options)

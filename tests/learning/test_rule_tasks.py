@@ -134,3 +134,34 @@ def test_terms_and_patterns_may_be_python_objects(tmp_path, terms):
 
 def test_a_described_name_chooses_its_label_of_the_labelled_text(learn_tiny, tmp_path):
     assert learn_tiny("drugs", tmp_path, steps=1, quick=True, labels=["drug: a medicine"]).labels == ("drug",)
+
+
+@pytest.mark.parametrize(
+    ("options", "labels", "said"),
+    [
+        (
+            {"terms": {"firm": ["Hale"]}},
+            ["ticket", "firm"],
+            ["new terms replace", "keeps its patterns for ticket"],
+        ),
+        ({"patterns": "firm=hale"}, ["firm", "tool"], ["keeps its terms for tool", "new patterns replace"]),
+        ({"labels": ["tool"]}, ["tool"], ["keeps its terms for tool", "loses its patterns for ticket"]),
+    ],
+    ids=["new terms", "new patterns", "fewer labels"],
+)
+def test_replace_keeps_the_rules_that_the_command_leaves_alone(tmp_path, options, labels, said):
+    gencner.learn("desk", adapters=tmp_path, terms={"tool": ["Zentra"]}, patterns=r"ticket=INC-\d+")
+    with pytest.raises(InputError, match="nothing to learn from"):
+        gencner.learn("desk", adapters=tmp_path, replace=True)
+    report = gencner.learn("desk", adapters=tmp_path, replace=True, **options)
+    assert [label for _, label, _ in found(tmp_path)] == labels
+    assert all(words in warning for words, warning in zip(said, report.warnings, strict=True))
+
+
+def test_rules_outlive_a_model_that_comes_and_goes(learn_tiny, tmp_path):
+    gencner.learn("desk", adapters=tmp_path, terms={"drug": ["Zentra"]}, patterns=r"ticket=INC-\d+")
+    learn_tiny("desk", tmp_path, steps=1, quick=True, replace=True, labels=["drug", "ticket"])
+    by_rules = [entity for entity in found(tmp_path, mode="fast", nested=True) if entity[2] != "filter"]
+    assert by_rules == [("INC-004211", "ticket", "pattern"), ("Zentra", "drug", "terms")]
+    report = gencner.learn("desk", adapters=tmp_path, patterns="ticket=INC", replace=True)
+    assert "loses its model for drug" in report.warnings[-1]

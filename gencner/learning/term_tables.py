@@ -146,7 +146,7 @@ def _with_header(sheet: _Sheet, naming: Naming) -> Table | None:
         return None
     header, below = sheet.table.header, list(sheet.table.rows)
     table = Table(header, iter(below))
-    if any(_key(cell) in _LABEL for cell in header.cells):
+    if header.width > 1 and any(_key(cell) in _LABEL for cell in header.cells):
         return table
     if header.number > 1 and 2 * sum(row.width > 1 for row in below) <= len(below):
         # In a plain list, only an empty line tells a title from a term.

@@ -20,6 +20,7 @@ def render(summary: Summary, plots: Mapping[str, str]) -> str:
         summary.note,
         *_results(summary),
         *_by_step(summary),
+        *_growth(summary.rows),
         *_costs(summary),
         *(f"![{caption}]({name})" for name, caption in plots.items()),
         *_fast_expert(summary.rows),
@@ -72,6 +73,24 @@ def _by_step(summary: Summary) -> Iterator[str]:
         yield f"## By step: {summary.headlines[0].partition(',')[0]}"
         lines = [[row.name, *(f"{score:.2f}" for score in row.by_step)] for row in summary.rows]
         yield table(["method", *map(str, range(1, steps + 1))], lines)
+
+
+def _growth(rows: Sequence[Row]) -> Iterator[str]:
+    runs = {row.name: row.runs[0] for row in rows if len(row.runs[0].megabytes) > 1}
+    if runs:
+        yield "## By step: size and extraction time"
+        yield (
+            "In each method's first run: the megabytes that it keeps besides the published models, with "
+            "weights in half precision, and its milliseconds for a sentence in bulk."
+        )
+        lines = [
+            [
+                name,
+                *(f"{mb:.1f} MB, {ms:.1f} ms" for mb, ms in zip(run.megabytes, run.batch_ms, strict=False)),
+            ]
+            for name, run in runs.items()
+        ]
+        yield table(["method", *map(str, range(1, max(map(len, lines))))], lines)
 
 
 def _costs(summary: Summary) -> Iterator[str]:

@@ -58,6 +58,7 @@ class StepResult(BaseModel):
     training: Training
     outcomes: dict[str, Outcome]
     fast_expert: dict[str, SpanGroup]
+    size: int | None = None
     machine: dict[str, str]
 
 

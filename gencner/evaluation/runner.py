@@ -169,6 +169,7 @@ class _Run:
             training=self.bench.workspace.training(model.name),
             outcomes=outcomes,
             fast_expert=fast_expert.probe(system.network, self.curriculum, number) if system.network else {},
+            size=system.size,
             machine=this_machine(),
         )
 

@@ -117,7 +117,10 @@ class EncoderBaseline(_Table):
 
 
 class SpanBaseline(EncoderBaseline):
+    """With `fit_threshold`, each task decides at a threshold fitted on its dev, and not at 0.5."""
+
     kind: Literal["fse", "spankl", "upper-bound"]
+    fit_threshold: bool | None = None
     ablation: Literal["no-fast-expert", "unshared-fast-expert", "no-sampling", "length-limit"] | None = None
 
     @model_validator(mode="after")
@@ -127,20 +130,31 @@ class SpanBaseline(EncoderBaseline):
         return self
 
 
-class TaggingBaseline(EncoderBaseline):
+class TaggerSettings(EncoderBaseline):
+    """`later_pace` multiplies the encoder's rate after the first step. The defaults follow the protocol."""
+
+    classifier: Literal["cosine", "linear"] | None = None
+    later_pace: PositiveFloat | None = None
+
+
+class TaggingBaseline(TaggerSettings):
+    """With `per_word`, every word counts alike in ExtendNER's loss, and not each of its two terms."""
+
     kind: Literal["fine-tuning", "extendner"]
+    per_word: bool | None = None
 
 
-class Spt(EncoderBaseline):
+class Spt(TaggerSettings):
     """`alpha` is the old weights' part in a fusion, and `gamma` the share of weights that are fused.
 
-    `cpfd` adds the terms of CPFD's loss that SPT may or may not have kept.
+    `cpfd = false` leaves out the terms of CPFD's loss that SPT may or may not have kept.
     """
 
     kind: Literal["spt"]
     alpha: Share | None = None
     gamma: Share | None = None
-    cpfd: bool | None = None
+    cpfd: bool = True
+    ablation: Literal["no-attention", "no-pseudo-labels", "no-fusion"] | None = None
 
 
 class TunedLlm(_Table):
@@ -197,9 +211,9 @@ class Spec(_Table):
         sources = {s for files in self.files for s in (files.train, files.dev, files.test) if s}
         if isinstance(self.protocol, FgPgProtocol):
             sources.add(self.protocol.slices or "the published slices")
-        if self.published and (self.sample != Sample() or not sources <= set(self.sha256)):
+        if self.published and (self.sample.train or self.sample.test or not sources <= set(self.sha256)):
             raise ValueError(
-                "[published] needs the same data: no [sample], given slices, and a [sha256] for every file"
+                "[published] needs the same data: all of train and test, given slices, and each file's sha256"
             )
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("`seeds` holds a seed twice")

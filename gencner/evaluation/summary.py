@@ -30,6 +30,8 @@ class RunSummary(BaseModel):
     seed: int
     tasks: list[str]
     matrix: list[list[float]]
+    megabytes: list[float]
+    batch_ms: list[float]
     fast_expert: list[dict[str, SpanGroup]]
     first_losses: list[list[float]] = Field(exclude=True)  # for a plot; the runs' own files keep them
 
@@ -153,12 +155,18 @@ def _row(spec: Spec, runs: list[RunResult], mode: str, upper_bounds: dict[_Condi
                 seed=run.seed,
                 tasks=[step.task for step in run.steps],
                 matrix=[[round(f1, 2) for f1 in row] for row in _matrix(run, mode)],
+                megabytes=[round(step.size / 1e6, 1) for step in run.steps if step.size],
+                batch_ms=[round(_batch_ms(step.outcomes[mode]), 2) for step in run.steps],
                 fast_expert=[step.fast_expert for step in run.steps],
                 first_losses=[step.training.losses for step in run.steps],
             )
             for run in shown
         ],
     )
+
+
+def _batch_ms(outcome: Outcome) -> float:
+    return 1000 * outcome.seconds / outcome.documents
 
 
 def _figures(
@@ -189,7 +197,7 @@ def _figures(
         # The upper bound has seen mentions that the others have not.
         last_unseen_recall=None if runs[0].settings.get("kind") == "upper-bound" else _unseen_recall(last),
         training_seconds=_mean(sum(step.training.seconds for step in run.steps) for run in runs),
-        batch_ms=_mean(1000 * outcome.seconds / outcome.documents for outcome in last),
+        batch_ms=_mean(map(_batch_ms, last)),
         latency_ms=_mean(outcome.latency_ms or 0 for outcome in last),
         documents=sum(outcome.documents for outcome in last),
         usage=dict(usage),

@@ -16,6 +16,7 @@ from gencner.evaluation.methods import chat, create_method, spt
 from gencner.evaluation.methods.answers import FORMATS, place
 from gencner.evaluation.methods.bio import IGNORED, gold_tags, viterbi
 from gencner.evaluation.methods.interface import Bench
+from gencner.evaluation.methods.tagger import COSINE_SCALE, CosineTagger
 from gencner.evaluation.methods.tagging import extendner_loss
 from gencner.evaluation.spec import PromptedLlm
 from gencner.learning.task_data import TaskData
@@ -51,6 +52,20 @@ def test_extendner_adds_cross_entropy_on_new_words_to_kl_on_the_others():
     divergence = 0.5 * math.log(0.5 / 0.4) + 0.25 * math.log(0.25 / 0.2) + 0.25 * math.log(0.25 / 0.1)
     loss = extendner_loss(student, teacher, torch.tensor([[3, 0, IGNORED]]), temperature=1)
     assert loss.item() == pytest.approx(-math.log(0.2) + divergence)
+    by_word = extendner_loss(student, teacher, torch.tensor([[3, 0, 0]]), temperature=1, per_word=True)
+    assert by_word.item() == pytest.approx((-math.log(0.2) + 2 * divergence) / 3)
+
+
+def test_a_cosine_tagger_starts_a_new_tag_at_its_words_and_leaves_the_old_tags_still(tiny_models):
+    tagger = CosineTagger(Pretrained(str(tiny_models["encoder"])), seed=0).eval()
+    tagger.add_labels(["place"])
+    tagger.add_labels(["person"])
+    tagger.imprint([[Example(WORDS, SPANS[:1])]])
+    logits, _ = tagger([WORDS])
+    assert logits[0, 2, 3:].tolist() == pytest.approx([COSINE_SCALE] * 2, abs=1e-3)  # the I copies its B
+    logits.sum().backward()
+    old, new = (head.weight.grad for head in tagger.heads)
+    assert old is None and new.any()
 
 
 def test_pseudo_labels_go_to_the_surer_half_of_each_tag_and_the_rest_is_ignored():

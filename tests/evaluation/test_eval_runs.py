@@ -83,13 +83,14 @@ class Bench:
 
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory, tiny_models):
-    methods = [*(f"{name} = {{}}" for name in METHODS), 'cpfd = { kind = "spt", cpfd = true }']
+    methods = [*(f"{name} = {{}}" for name in METHODS), 'no-cpfd = { kind = "spt", cpfd = false }']
+    methods.append('fitted = { kind = "fse", fit_threshold = true }')
     bench = Bench(tmp_path_factory.mktemp("eval"), tiny_models, "\n".join(methods))
     return bench, bench.run()
 
 
 @pytest.mark.parametrize(
-    "name", ["gencner, cascade", "gencner, fast", "fse", "spankl", "extendner", "spt", "cpfd"]
+    "name", ["gencner, cascade", "gencner, fast", "fse", "spankl", "extendner", "spt", "no-cpfd"]
 )
 def test_a_continual_method_learns_the_new_task_and_keeps_the_old(compared, name):
     (first,), (old, new) = compared[1][name]["runs"][0]["matrix"]
@@ -97,9 +98,37 @@ def test_a_continual_method_learns_the_new_task_and_keeps_the_old(compared, name
 
 
 def test_cpfds_terms_change_nothing_before_there_is_a_teacher(compared):
-    plain, extended = (compared[1][name]["runs"][0]["matrix"] for name in ("spt", "cpfd"))
+    plain, extended = (compared[1][name]["runs"][0]["matrix"] for name in ("no-cpfd", "spt"))
     assert plain[0] == extended[0]
     assert plain[1] != extended[1]
+
+
+def test_a_fitted_baseline_decides_at_each_tasks_own_threshold(compared):
+    bench, _ = compared
+    at_half, fitted = (
+        json.loads((bench.output / f"runs/{m}.perm0.seed0.json").read_text()) for m in ("fse", "fitted")
+    )
+    threshold = fitted["steps"][0]["training"]["dev"]["threshold"]
+    usual, own = (
+        run["steps"][0]["outcomes"][""]["counts"]["offsets"]["person"][1] for run in (at_half, fitted)
+    )
+    assert threshold < 0.5 and own > usual
+
+
+def test_a_task_of_gencner_adds_more_to_the_size_than_a_baselines_does(compared):
+    bench, rows = compared
+    ours, theirs = (
+        [
+            step["size"]
+            for step in json.loads((bench.output / f"runs/{m}.perm0.seed0.json").read_text())["steps"]
+        ]
+        for m in ("gencner", "fse")
+    )
+    assert ours[1] - ours[0] > theirs[1] - theirs[0] > 0
+    run = rows["fse"]["runs"][0]
+    assert (
+        f"{theirs[1] / 1e6:.1f} MB, {run['batch_ms'][1]:.1f} ms |" in (bench.output / "report.md").read_text()
+    )
 
 
 def test_fine_tuning_forgets_and_falls_short_of_the_upper_bound(compared):
@@ -151,7 +180,8 @@ def test_results_hold_no_text_and_no_path(compared):
 
 def test_methods_that_begin_alike_share_their_first_model(compared):
     # FSE shares one with the upper bound, ExtendNER one with fine-tuning, and SPT one with its variant.
-    assert len(list(compared[0].output.glob("work/*/model-*/"))) == 2 * len([*METHODS, "cpfd"]) - 3
+    # FSE with fitted thresholds shares both.
+    assert len(list(compared[0].output.glob("work/*/model-*/"))) == 2 * len([*METHODS, "no-cpfd"]) - 3
 
 
 def test_the_report_is_written_again_without_data_or_models(compared, tmp_path):

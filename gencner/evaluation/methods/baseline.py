@@ -32,9 +32,13 @@ BATCH_WORDS = 2048
 
 Network = TypeVar("Network", bound=WordEncoder)
 Loss = Callable[[list[Example]], Tensor]
+Propose = Callable[[Sequence[Sequence[str]]], list[Proposals]]
 
 
 class Baseline(Method, Generic[Network]):
+    later_pace = 1.0
+    """What the encoder's learning rate is multiplied by after the first step."""
+
     def __init__(self, settings: EncoderBaseline, bench: Bench) -> None:
         self._settings, self.bench = settings, bench
         self.encoder, self._encoder_name = bench.find(settings.encoder)
@@ -67,21 +71,28 @@ class Baseline(Method, Generic[Network]):
         torch.manual_seed(data.seed)
         self.add_task(network, data)
         examples = to_examples(data.train)
+        if previous:
+            self.initialise(network, examples)
         loss = self.loss(network, teacher, examples)
-        training = self._fit(network, loss, examples, data)
-        self.conclude(network, loss, examples, previous, folder)
+        training = self._fit(network, loss, examples, data, self.later_pace if previous else 1.0)
+        training.dev |= self.conclude(network, loss, data, previous, folder)
         save_file(
             {name: w.data.contiguous() for name, w in network.learned_weights().items()}, folder / WEIGHTS
         )
         return training
 
+    def initialise(self, network: Network, examples: Sequence[Example]) -> None:
+        """Give a later task's new weights their start."""
+
     def conclude(
-        self, network: Network, loss: Loss, examples: Sequence[Example], previous: Path | None, folder: Path
-    ) -> None:
-        """Whatever a method does between training and testing, while the task's sentences are at hand."""
+        self, network: Network, loss: Loss, data: TaskData, previous: Path | None, folder: Path
+    ) -> dict[str, float]:
+        """Whatever a method does between training and testing, and what it fitted on dev in doing so."""
+        return {}
 
     def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
-        return System({"": partial(self.extract, self.restore(tasks, folder))})
+        network = self.restore(tasks, folder)
+        return System({"": partial(self.extract, partial(self.propose, network))}, size=size_of(network))
 
     def restore(self, tasks: Sequence[TaskData], folder: Path) -> Network:
         network = self.new_network(tasks[0].seed)
@@ -90,8 +101,8 @@ class Baseline(Method, Generic[Network]):
         network.load_state_dict(load_file(folder / WEIGHTS), strict=False)
         return network.eval()
 
-    def extract(self, network: Network, texts: Sequence[str]) -> Extraction:
-        return Extraction(self._entities(network, texts, [split_windows(text) for text in texts], None), {})
+    def extract(self, propose: Propose, texts: Sequence[str]) -> Extraction:
+        return Extraction(self._entities(propose, texts, [split_windows(text) for text in texts], None), {})
 
     def batches(
         self, network: Network, examples: Sequence[Example], epochs: int, seed: int
@@ -99,7 +110,9 @@ class Baseline(Method, Generic[Network]):
         schedule = Schedule(self._settings.batch_size, epochs, min_steps=0, max_epochs=epochs)
         return plan_batches(examples, network.pieces_in, schedule, seed)
 
-    def _fit(self, network: Network, loss: Loss, examples: Sequence[Example], data: TaskData) -> Training:
+    def _fit(
+        self, network: Network, loss: Loss, examples: Sequence[Example], data: TaskData, pace: float
+    ) -> Training:
         """Run every epoch, and go back to the earliest that was best on dev."""
         batches = self.batches(network, examples, self._settings.epochs, data.seed)
         per_epoch = len(batches) // self._settings.epochs
@@ -115,7 +128,7 @@ class Baseline(Method, Generic[Network]):
                 training.losses.append(float(f"{value:.4g}"))
             if done % per_epoch == 0:
                 with mixed_precision():
-                    found = self._entities(network.eval(), texts, windows, data.labels)
+                    found = self._entities(partial(self.propose, network.eval()), texts, windows, data.labels)
                 guessed = ([Mention(e.start, e.end, e.label) for e in entities] for entities in found)
                 f1 = selection_score(score(gold, guessed, data.labels), self.bench.protocol)
                 if f1 > training.dev["f1"]:
@@ -123,35 +136,41 @@ class Baseline(Method, Generic[Network]):
                     best.update({name: weight.data.clone() for name, weight in weights.items()})
                 network.train()
 
-        rates = [
-            (self._settings.rate, [w for name, w in weights.items() if name.startswith("encoder.")]),
-            (HEAD_RATE, [w for name, w in weights.items() if not name.startswith("encoder.")]),
-        ]
+        rates = network.rates(pace * self._settings.rate, HEAD_RATE)
         with self.bench.progress.stage(f"Training on {data.task}") as show:
             train(network, rates, batches, loss, Run(data.seed, on_step=after_step))
         network.load_state_dict(best, strict=False)
         return training
 
-    @torch.no_grad()
     def _entities(
         self,
-        network: Network,
+        propose: Propose,
         texts: Sequence[str],
         windows: Sequence[Sequence[Window]],
         labels: Sequence[str] | None,
     ) -> list[list[Entity]]:
         """Labels are selected first, and overlaps resolved after."""
-        pending = sorted((window.forms for own in windows for window in own), key=len)
-        proposed: dict[tuple[str, ...], Proposals] = {}
-        while pending:
-            size = max(1, BATCH_WORDS // len(pending[-1]))
-            pending, batch = pending[:-size], pending[-size:]
-            for words, found in zip(batch, self.propose(network, batch), strict=True):
-                proposed[words] = {label: found[label] for label in found if not labels or label in labels}
-        return [
-            self.bench.entities(text, [(window, proposed[window.forms]) for window in own])
-            for text, own in zip(texts, windows, strict=True)
-        ]
+        proposed = proposals_in(windows, propose, labels)
+        return [self.bench.entities(text, own) for text, own in zip(texts, proposed, strict=True)]
+
+
+@torch.no_grad()
+def proposals_in(
+    windows: Sequence[Sequence[Window]], propose: Propose, labels: Sequence[str] | None
+) -> list[list[tuple[Window, Proposals]]]:
+    """For each text's windows. They are read in batches of like length."""
+    pending = sorted((window.forms for own in windows for window in own), key=len)
+    proposed: dict[tuple[str, ...], Proposals] = {}
+    while pending:
+        size = max(1, BATCH_WORDS // len(pending[-1]))
+        pending, batch = pending[:-size], pending[-size:]
+        for words, found in zip(batch, propose(batch), strict=True):
+            proposed[words] = {label: found[label] for label in found if not labels or label in labels}
+    return [[(window, proposed[window.forms]) for window in own] for own in windows]
+
+
+def size_of(network: WordEncoder) -> int:
+    return torch.half.itemsize * sum(weight.numel() for weight in network.learned_weights().values())
 
 
 def selection_score(scores: Scores, protocol: str) -> float:

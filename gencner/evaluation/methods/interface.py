@@ -33,10 +33,14 @@ Extract = Callable[[Sequence[str]], Extraction]
 
 @dataclass(frozen=True, slots=True)
 class System:
-    """A learned step, ready to test. A lone mode is named "". `network` has a fast expert to probe."""
+    """A learned step, ready to test. A lone mode is named "". `network` has a fast expert to probe.
+
+    `size` is in bytes: what must be kept besides the published models, with weights in half precision.
+    """
 
     modes: Mapping[str, Extract]
     network: FseNetwork | None = None
+    size: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -121,7 +121,9 @@ class ProductMethod(Method):
 
         for mode in self._modes:
             pipeline.warm(Options(mode))
-        return System({mode: partial(extract, mode) for mode in self._modes})
+        folders = {store.root / each.path for task in store.manifest.tasks for each in task.folders}
+        size = sum(path.stat().st_size for each in folders for path in each.iterdir())
+        return System({mode: partial(extract, mode) for mode in self._modes}, size=size)
 
     def _with_sampled_dev(self, data: TaskData) -> TaskData:
         dev = sampled(data.dev, self._dev_sentences)

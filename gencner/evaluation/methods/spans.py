@@ -1,29 +1,35 @@
 """The span baselines: SpanKL, FSE with its ablations, and the non-continual upper bound."""
 
+import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
 from gencner.corpus.examples import Example
-from gencner.evaluation.methods.baseline import Baseline, Loss
+from gencner.entities import DEFAULT_THRESHOLD
+from gencner.evaluation.methods.baseline import Baseline, Loss, proposals_in, size_of
 from gencner.evaluation.methods.fse import FseNetwork, Vectors, bernoulli_kl, fused_logits, slow_logits
 from gencner.evaluation.methods.grids import gold_grid, over_spans, sampled, span_grid, span_lengths
 from gencner.evaluation.methods.interface import Bench, Proposals, System
 from gencner.evaluation.spec import SpanBaseline
+from gencner.extraction.cascade import PairScores, rescale
+from gencner.learning.fitting import NEGLIGIBLE_SCORE, DevSet, fit_filter
 from gencner.learning.task_data import TaskData
 from gencner.spanfilter.bilinear import WIDTH
 from gencner.store.pretrained import Pretrained
-from gencner.text.windows import Span
+from gencner.text.windows import Span, split_windows
+from gencner.training import mixed_precision
 
 LENGTH_LIMIT = 10
+THRESHOLDS = "thresholds.json"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +93,12 @@ class SpanMethod(Baseline[SpanNetwork]):
         super().__init__(settings, bench)
         self.is_cumulative = settings.kind == "upper-bound"
         self._variant = VARIANTS[settings.ablation or settings.kind]
+        self._uses_thresholds = settings.fit_threshold
 
     def identity(self, *, is_first: bool) -> object:
-        return self.first_identity(self._variant) if is_first else self.settings()
+        """Thresholds are always fitted, so a method that uses them shares the models of one that does not."""
+        learning: dict[str, Any] = {k: v for k, v in self.settings().items() if k != "fit_threshold"}
+        return self.first_identity(self._variant) if is_first else learning
 
     def new_network(self, seed: int) -> SpanNetwork:
         return SpanNetwork(self.encoder, seed, self._variant)
@@ -115,9 +124,39 @@ class SpanMethod(Baseline[SpanNetwork]):
         return loss_of
 
     def propose(self, network: SpanNetwork, sentences: Sequence[Sequence[str]]) -> list[Proposals]:
+        return self._scored(network, DEFAULT_THRESHOLD, sentences)
+
+    def conclude(
+        self, network: SpanNetwork, loss: Loss, data: TaskData, previous: Path | None, folder: Path
+    ) -> dict[str, float]:
+        """Fit the task's threshold as `learn` does. Earlier tasks keep theirs, since their dev is gone."""
+        windows = [split_windows(document.text) for document in data.dev]
+        with mixed_precision():
+            proposed = proposals_in(windows, partial(self._scored, network, NEGLIGIBLE_SCORE), data.labels)
+        evidence = [
+            [PairScores(window, label, found[label]) for window, found in own for label in found]
+            for own in proposed
+        ]
+        fit = fit_filter(DevSet(data.dev, evidence))
+        earlier = json.loads((previous / THRESHOLDS).read_text()) if previous else {}
+        (folder / THRESHOLDS).write_text(json.dumps(earlier | dict.fromkeys(data.labels, fit.threshold)))
+        return {"threshold": fit.threshold, "f1_at_threshold": fit.f1}
+
+    def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
+        network = self.restore(tasks, folder)
+        propose = partial(self.propose, network)
+        if self._uses_thresholds:
+            propose = partial(self._over_thresholds, network, json.loads((folder / THRESHOLDS).read_text()))
+        is_shared = self._variant.fast_expert == "shared"
+        return System({"": partial(self.extract, propose)}, network if is_shared else None, size_of(network))
+
+    def _scored(
+        self, network: SpanNetwork, lowest: float, sentences: Sequence[Sequence[str]]
+    ) -> list[Proposals]:
         logits = network.logits(network.inputs(network.encode(sentences)))
         spans = span_grid([Example(tuple(words), ()) for words in sentences]).to(logits.device)
-        found = (logits >= 0) & (spans & (span_lengths(spans) <= self._variant.max_words))[:, None]
+        allowed = spans & (span_lengths(spans) <= self._variant.max_words)
+        found = (logits >= math.log(lowest / (1 - lowest))) & allowed[:, None]
         proposals: list[dict[str, dict[Span, float]]] = [defaultdict(dict) for _ in sentences]
         # In double precision, because the scores of sure spans still decide their overlaps.
         scores = logits[found].cpu().double().sigmoid().tolist()
@@ -125,10 +164,19 @@ class SpanMethod(Baseline[SpanNetwork]):
             proposals[row][network.labels[label]][first, last + 1] = score
         return list(proposals)
 
-    def load(self, tasks: Sequence[TaskData], folder: Path) -> System:
-        network = self.restore(tasks, folder)
-        is_shared = self._variant.fast_expert == "shared"
-        return System({"": partial(self.extract, network)}, network if is_shared else None)
+    def _over_thresholds(
+        self, network: SpanNetwork, thresholds: Mapping[str, float], sentences: Sequence[Sequence[str]]
+    ) -> list[Proposals]:
+        """Each label's threshold lands on 0.5 before overlaps are resolved, as in the product."""
+        return [
+            {
+                label: {
+                    span: rescale(p, thresholds[label]) for span, p in spans.items() if p >= thresholds[label]
+                }
+                for label, spans in found.items()
+            }
+            for found in self._scored(network, min(thresholds.values()), sentences)
+        ]
 
     def _trained_spans(self, spans: Tensor, gold: Tensor) -> Tensor:
         spans = spans & (span_lengths(spans) <= self._variant.max_words)

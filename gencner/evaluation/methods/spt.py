@@ -9,16 +9,19 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from gencner.corpus.examples import Example
+from gencner.corpus.examples import Example, to_examples
 from gencner.evaluation.methods.baseline import WEIGHTS, Loss
-from gencner.evaluation.methods.bio import IGNORED, OUTSIDE, gold_tags
+from gencner.evaluation.methods.bio import IGNORED, OUTSIDE
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.spt_terms import fisher_information, fuse, pooled_attention_loss
-from gencner.evaluation.methods.tagging import Tagger, TaggingMethod, logit_distillation
+from gencner.evaluation.methods.tagger import Tagger
+from gencner.evaluation.methods.tagging import TaggingMethod, logit_distillation
 from gencner.evaluation.spec import Spt
+from gencner.learning.task_data import TaskData
 from gencner.training import mixed_precision
 
 FISHER = "fisher.safetensors"
+FISHER_BATCHES = 16
 DISTILLATION_WEIGHT = 2.0
 MIN_THRESHOLD = 0.001
 
@@ -27,13 +30,14 @@ class SptLoss:
     """The loss of one task. The pseudo-labels' thresholds are fitted first, in a pass over `batches`."""
 
     def __init__(
-        self, network: Tagger, teacher: Tagger | None, batches: Sequence[list[Example]], *, cpfd: bool
+        self, network: Tagger, teacher: Tagger | None, batches: Sequence[list[Example]], settings: Spt
     ) -> None:
-        self._network, self.teacher, self._cpfd = network, teacher, cpfd
-        if teacher:
+        self._network, self.teacher, self._settings = network, teacher, settings
+        self._thresholds = None
+        if teacher and settings.ablation != "no-pseudo-labels":
             with torch.no_grad(), mixed_precision():
                 outside = [
-                    teacher([example.words for example in batch])[0][self._tags(batch) == OUTSIDE]
+                    teacher([example.words for example in batch])[0][network.tags(batch) == OUTSIDE]
                     for batch in batches
                 ]
             self._thresholds = median_thresholds(torch.cat(outside))
@@ -43,32 +47,34 @@ class SptLoss:
         return classification + DISTILLATION_WEIGHT * drift
 
     def terms(self, batch: list[Example]) -> tuple[Tensor, Tensor | float]:
-        sentences, gold = [example.words for example in batch], self._tags(batch)
+        sentences, gold = [example.words for example in batch], self._network.tags(batch)
         logits, attention = self._network(sentences, attention=True)
         if not self.teacher:
             return _mean_entropy(logits, gold), 0.0
         with torch.no_grad():
             remembered, old_attention = self.teacher(sentences, attention=True)
-        tags = pseudo_labelled(gold, remembered, self._thresholds)
-        drift = pooled_attention_loss(attention, old_attention)
-        if not self._cpfd:
+        tags = gold if self._thresholds is None else pseudo_labelled(gold, remembered, self._thresholds)
+        drift = (
+            0.0
+            if self._settings.ablation == "no-attention"
+            else pooled_attention_loss(attention, old_attention)
+        )
+        if not self._settings.cpfd:
             return _mean_entropy(logits, tags), drift
-        old = len(self.teacher.labels)
+        # The teacher is least sure of names. Only this term says that those it ignores are not the new label.
         drift = drift + logit_distillation(logits, remembered, gold)
+        old = len(self.teacher.labels)
         scale = math.sqrt(old / (len(self._network.labels) - old))
         return _mean_entropy(logits, tags, word_weights(gold, tags)), scale * drift
-
-    def _tags(self, batch: list[Example]) -> Tensor:
-        return gold_tags(batch, self._network.labels).to(self._network.shapes.weight.device)
 
 
 class SptMethod(TaggingMethod):
     def __init__(self, settings: Spt, bench: Bench) -> None:
         super().__init__(settings, bench)
-        self._alpha, self._gamma, self._cpfd = settings.alpha, settings.gamma, bool(settings.cpfd)
+        self._spt = settings
 
     def identity(self, *, is_first: bool) -> object:
-        return self.first_identity("spt") if is_first else self.settings()
+        return ["spt", super().identity(is_first=is_first)]
 
     def new_network(self, seed: int) -> Tagger:
         network = super().new_network(seed)
@@ -76,27 +82,30 @@ class SptMethod(TaggingMethod):
         return network
 
     def loss(self, network: Tagger, teacher: Tagger | None, examples: Sequence[Example]) -> SptLoss:
-        return SptLoss(network, teacher, self.batches(network, examples, epochs=1, seed=0), cpfd=self._cpfd)
+        return SptLoss(network, teacher, self.batches(network, examples, epochs=1, seed=0), self._spt)
 
     def conclude(
-        self, network: Tagger, loss: Loss, examples: Sequence[Example], previous: Path | None, folder: Path
-    ) -> None:
+        self, network: Tagger, loss: Loss, data: TaskData, previous: Path | None, folder: Path
+    ) -> dict[str, float]:
         """Fuse with the previous model, then note which weights matter to this one, for the next fusion."""
         assert isinstance(loss, SptLoss)
         weights = network.learned_weights()
         if previous and loss.teacher:
+            if self._spt.ablation == "no-fusion":
+                return {}
             old = len(loss.teacher.labels)
             alpha, gamma = fusion_schedule(old, len(network.labels) - old)
             fuse(
                 weights,
                 load_file(previous / WEIGHTS),
                 load_file(previous / FISHER),
-                alpha if self._alpha is None else self._alpha,
-                gamma if self._gamma is None else self._gamma,
+                alpha if self._spt.alpha is None else self._spt.alpha,
+                gamma if self._spt.gamma is None else self._spt.gamma,
             )
-        batches = self.batches(network, examples, epochs=1, seed=0)
+        batches = self.batches(network, to_examples(data.train), epochs=1, seed=0)[:FISHER_BATCHES]
         terms = map(mixed_precision()(loss.terms), batches)
         save_file(fisher_information(weights, (entropy for entropy, _ in terms)), folder / FISHER)
+        return {}
 
 
 def _mean_entropy(logits: Tensor, tags: Tensor, weights: Tensor | float = 1.0) -> Tensor:

@@ -1,69 +1,63 @@
 """The tagging baselines: one softmax over the BIO tags so far, fine-tuned plainly or as ExtendNER."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy, kl_div
 
 from gencner.corpus.examples import Example
 from gencner.evaluation.methods.baseline import Baseline, Loss
-from gencner.evaluation.methods.bio import OUTSIDE, gold_tags, read_spans, viterbi
-from gencner.evaluation.methods.interface import Proposals
+from gencner.evaluation.methods.bio import OUTSIDE, read_spans, viterbi
+from gencner.evaluation.methods.interface import Bench, Proposals
+from gencner.evaluation.methods.tagger import CosineTagger, Tagger
+from gencner.evaluation.spec import TaggerSettings
 from gencner.learning.task_data import TaskData
-from gencner.spanfilter.trunk import WordEncoder
-from gencner.store.pretrained import Pretrained
-from gencner.system import hardware
+from gencner.training import mixed_precision
 
 CFNER_STUDENT_TEMPERATURE = 2.0
-
-
-class Tagger(WordEncoder):
-    def __init__(self, encoder: Pretrained, seed: int) -> None:
-        super().__init__(encoder, seed)
-        self.heads = nn.ModuleList()
-        self.labels: list[str] = []
-        self.to(hardware.device())
-
-    def add_labels(self, labels: Sequence[str]) -> None:
-        tags = 2 * len(labels) + (not self.heads)  # the first head also has O
-        self.heads.append(nn.Linear(self.encoder.config.hidden_size, tags).to(hardware.device()))
-        self.labels += labels
-
-    def forward(
-        self, sentences: Sequence[Sequence[str]], attention: bool = False
-    ) -> tuple[Tensor, Sequence[Tensor]]:
-        """Logits [sentence, word, tag] and, if asked for, each layer's attention."""
-        words, output = self.read(*self.inputs(self.encode(sentences)), output_attentions=attention)
-        dropped = nn.functional.dropout(words, 0.1, self.training)
-        return torch.cat([head(dropped) for head in self.heads], dim=-1).float(), output.attentions or ()
+CFNER_LATER_PACE = 0.2
 
 
 class TaggingMethod(Baseline[Tagger]):
-    """The two benchmarks' code differs in ExtendNER's temperature and in decoding, and each is followed."""
+    """The two benchmarks' code differs in classifier, pace, temperature and decoding. Each is followed."""
+
+    def __init__(self, settings: TaggerSettings, bench: Bench) -> None:
+        super().__init__(settings, bench)
+        self._is_cfner = bench.protocol == "fg-pg"
+        self._classifier = settings.classifier or ("cosine" if self._is_cfner else "linear")
+        self.later_pace = settings.later_pace or (CFNER_LATER_PACE if self._is_cfner else 1.0)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"classifier": self._classifier, "later_pace": self.later_pace}
 
     def identity(self, *, is_first: bool) -> object:
-        return self.first_identity("tagger") if is_first else self.settings()
+        return self.first_identity("tagger", self._classifier) if is_first else self.settings()
 
     def new_network(self, seed: int) -> Tagger:
-        return Tagger(self.encoder, seed)
+        return (CosineTagger if self._classifier == "cosine" else Tagger)(self.encoder, seed)
 
     def add_task(self, network: Tagger, data: TaskData) -> None:
         network.add_labels(data.labels)
 
+    def initialise(self, network: Tagger, examples: Sequence[Example]) -> None:
+        if isinstance(network, CosineTagger):
+            with mixed_precision():
+                network.imprint(self.batches(network, [e for e in examples if e.spans], epochs=1, seed=0))
+
     def loss(self, network: Tagger, teacher: Tagger | None, examples: Sequence[Example]) -> Loss:
-        distils = self.settings()["kind"] == "extendner"
-        temperature = CFNER_STUDENT_TEMPERATURE if self.bench.protocol == "fg-pg" else 1.0
+        distils, per_word = self.settings()["kind"] == "extendner", bool(self.settings().get("per_word"))
+        temperature = CFNER_STUDENT_TEMPERATURE if self._is_cfner else 1.0
 
         def loss_of(batch: list[Example]) -> Tensor:
-            sentences = [example.words for example in batch]
+            sentences, tags = [example.words for example in batch], network.tags(batch)
             logits, _ = network(sentences)
-            tags = gold_tags(batch, network.labels).to(logits.device)
             if not (teacher and distils):
                 return cross_entropy(logits.transpose(1, 2), tags)
             with torch.no_grad():
                 remembered, _ = teacher(sentences)
-            return extendner_loss(logits, remembered, tags, temperature)
+            return extendner_loss(logits, remembered, tags, temperature, per_word=per_word)
 
         return loss_of
 
@@ -77,13 +71,16 @@ class TaggingMethod(Baseline[Tagger]):
         return proposals
 
 
-def extendner_loss(logits: Tensor, teacher_logits: Tensor, tags: Tensor, temperature: float) -> Tensor:
+def extendner_loss(
+    logits: Tensor, teacher_logits: Tensor, tags: Tensor, temperature: float, *, per_word: bool = False
+) -> Tensor:
     """Cross-entropy on the new labels' words, and on all others KL from a teacher that lacks the new tags."""
-    is_new = tags > OUTSIDE
+    is_new, outside = tags > OUTSIDE, (tags == OUTSIDE).sum()
     entropy = cross_entropy(logits[is_new], tags[is_new], reduction="sum")
-    return entropy / is_new.sum().clamp(min=1) + logit_distillation(
-        logits / temperature, teacher_logits, tags
-    )
+    divergence = logit_distillation(logits / temperature, teacher_logits, tags)
+    if per_word:
+        return (entropy + outside * divergence) / (is_new.sum() + outside)
+    return entropy / is_new.sum().clamp(min=1) + divergence
 
 
 def logit_distillation(logits: Tensor, teacher_logits: Tensor, tags: Tensor) -> Tensor:

@@ -72,7 +72,8 @@ class FilterTraining:
         trial = self._scored(tuned / "expert", folds[0].held_out, tuned_trunk.run)
         gain, noise = fitting.gain_over(held_out[0], trial)
         self._work.progress.note(f"On held-out text, a trunk of its own gains {gain:.1f} ± {noise:.1f} F1.")
-        if gain < max(LEAST_TRUNK_GAIN, noise):
+        # A plain encoder nearly always gains much, which a few held-out mentions may fail to show.
+        if gain < (max(LEAST_TRUNK_GAIN, noise) if self._trunk.knows_names else -noise):
             return self._staged(self._trunk, final, held_out)
         if len(self._passages_of(folds[0].train)) < NEARLY_ALL * len(self._passages_of(everything)):
             tuned = self._tuned("a trunk of its own", everything, final)

@@ -201,7 +201,7 @@ def test_the_shipped_specs_are_valid_and_cover_the_benchmarks():
     ],
 )
 def test_a_faulty_spec_is_refused_with_the_reason(tmp_path, addition, message):
-    (tmp_path / "spec.toml").write_text(f"extends = '{SPECS / 'fewnerd-16k.toml'}'\n{addition}")
+    (tmp_path / "spec.toml").write_text(f"extends = '{SPECS / 'fewnerd-16k-baselines.toml'}'\n{addition}")
     with pytest.raises(InputError, match=message):
         read_spec(tmp_path / "spec.toml")
 

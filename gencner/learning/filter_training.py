@@ -72,8 +72,7 @@ class FilterTraining:
         trial = self._scored(tuned / "expert", folds[0].held_out, tuned_trunk.run)
         gain, noise = fitting.gain_over(held_out[0], trial)
         self._work.progress.note(f"On held-out text, a trunk of its own gains {gain:.1f} ± {noise:.1f} F1.")
-        # A plain encoder nearly always gains much, which a few held-out mentions may fail to show.
-        if gain < (max(LEAST_TRUNK_GAIN, noise) if self._trunk.knows_names else -noise):
+        if gain < gain_needed(noise, is_foundation=self._trunk.knows_names):
             return self._staged(self._trunk, final, held_out)
         if len(self._passages_of(folds[0].train)) < NEARLY_ALL * len(self._passages_of(everything)):
             tuned = self._tuned("a trunk of its own", everything, final)
@@ -163,6 +162,11 @@ class FilterTraining:
             ]
             passages[at] = Passage(Example(texts[at], tuple(spans)), passages[at].encoded)
         return passages
+
+
+def gain_needed(noise: float, *, is_foundation: bool) -> float:
+    """For a trunk of its own. A plain encoder nearly always gains much, which a few mentions may not show."""
+    return max(LEAST_TRUNK_GAIN, noise) if is_foundation else -noise
 
 
 def _encoded(read: ReadPassages, examples: Sequence[Example]) -> list[Passage]:

@@ -1,5 +1,6 @@
 """Whole runs on the tiny models, through the command."""
 
+import copy
 import gzip
 import json
 import re
@@ -103,16 +104,14 @@ def test_cpfds_terms_change_nothing_before_there_is_a_teacher(compared):
     assert plain[1] != extended[1]
 
 
-def test_a_fitted_baseline_decides_at_each_tasks_own_threshold(compared):
-    bench, _ = compared
-    at_half, fitted = (
-        json.loads((bench.output / f"runs/{m}.perm0.seed0.json").read_text()) for m in ("fse", "fitted")
-    )
-    threshold = fitted["steps"][0]["training"]["dev"]["threshold"]
-    usual, own = (
-        run["steps"][0]["outcomes"][""]["counts"]["offsets"]["person"][1] for run in (at_half, fitted)
-    )
-    assert threshold < 0.5 and own > usual
+def test_a_fitted_baseline_decides_at_each_tasks_own_threshold(compared, tmp_path):
+    bench = copy.copy(compared[0])
+    bench.output = shutil.copytree(bench.output, tmp_path / "out", ignore=shutil.ignore_patterns("runs"))
+    for path in bench.output.glob("work/*/model-*/thresholds.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"person": 1 - 1e-12}))
+    assert bench.run("--only", "fse,fitted")["fse"]["runs"][0]["matrix"][1][0] > 45
+    people, places = bench.run("--report")["fitted"]["runs"][0]["matrix"][1]
+    assert people == 0 and places > 45
 
 
 def test_a_task_of_gencner_adds_more_to_the_size_than_a_baselines_does(compared):
@@ -186,14 +185,14 @@ def test_methods_that_begin_alike_share_their_first_model(compared):
 
 def test_the_report_is_written_again_without_data_or_models(compared, tmp_path):
     bench, _ = compared
-    copy = shutil.copytree(
+    moved = shutil.copytree(
         bench.output, tmp_path / "out", ignore=shutil.ignore_patterns("work", "predictions", "*.md")
     )
     result = CliRunner().invoke(
-        app, ["eval", str(bench.folder / "spec.toml"), "--output", str(copy), "--report"]
+        app, ["eval", str(bench.folder / "spec.toml"), "--output", str(moved), "--report"]
     )
     assert "| fine-tuning |" in result.stdout
-    assert (copy / "report.md").read_text() == (bench.output / "report.md").read_text()
+    assert (moved / "report.md").read_text() == (bench.output / "report.md").read_text()
 
 
 def test_kept_predictions_are_not_credited_to_a_run_that_did_not_write_them(compared, tmp_path, tiny_models):

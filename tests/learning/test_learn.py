@@ -128,11 +128,11 @@ def test_a_trunk_of_its_own_is_kept_where_it_gains_and_is_erased_with_its_task(
 ):
     cache = Path(os.environ["GENCNER_CACHE"])
     monkeypatch.setattr(filter_training, "LEAST_TRUNK_GAIN", -1)  # so that it is tried, whatever the F1
-    monkeypatch.setattr(fitting, "gain_over", lambda before, after: (1, 2))
+    monkeypatch.setattr(fitting, "gain_over", lambda before, after: (-3, 2))
     learn_tiny("drugs", store_copy, steps=30, labels=["drug"])
     assert Store.open(store_copy).manifest.task("drugs").filter.trunk.weights is None
 
-    monkeypatch.setattr(fitting, "gain_over", lambda before, after: (3, 2))
+    monkeypatch.setattr(fitting, "gain_over", lambda before, after: (-1, 2))
     learn_tiny("drugs", store_copy, steps=30, labels=["drug"], replace=True)
     trunk = Store.open(store_copy).manifest.task("drugs").filter.trunk.weights
     assert [e.text for e in entities(store_copy, TEXT, mode="fast", labels=["drug"])] == ["ibuprofen"]
@@ -145,6 +145,11 @@ def test_a_trunk_of_its_own_is_kept_where_it_gains_and_is_erased_with_its_task(
         "drug" in path.parent.name or trunk.name in str(path) or b"drug" in path.read_bytes()
         for path in files
     )
+
+
+@pytest.mark.parametrize(("noise", "needed"), [(0.2, 1), (4, 4)])
+def test_the_foundation_is_left_only_for_a_clear_gain(noise, needed):
+    assert filter_training.gain_needed(noise, is_foundation=True) == needed
 
 
 def test_a_rare_label_at_the_end_of_a_file_finds_what_it_refines(learn_tiny, store_copy):

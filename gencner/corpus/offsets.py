@@ -42,7 +42,7 @@ def read_claims(text: str, claims: Sequence[Claim], line: int) -> Iterator[Docum
         mention = trimmed(text, *claim[:3])
         assert mention is not None  # or it would have a fault
         mentions.append(mention)
-        if claim.quoted is None and (mend := _off_by_one(words, mention)):
+        if claim.quoted is None and (mend := off_by_one(words, mention)):
             message = (
                 f"{_name(claim)} is {excerpt(text[claim.start : claim.end])}. {_suggest(text, claim, *mend)}"
             )
@@ -141,7 +141,7 @@ def _suggest(text: str, claim: Claim, start: int, end: int) -> str:
     return f"Did you mean {start} to {end}, {excerpt(text[start:end])}?{reason}"
 
 
-def _off_by_one(words: Sequence[Word], mention: Mention) -> tuple[int, int] | None:
+def off_by_one(words: Sequence[Word], mention: Mention) -> tuple[int, int] | None:
     """The offsets that were probably meant, if the mention misses a word's edge by one character."""
     first, last = word_around(words, mention.start), word_around(words, mention.end)
     start, end = first.start if first else mention.start, last.end if last else mention.end

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
-from gencner.corpus.offsets import word_around
+from gencner.corpus.documents import Mention
+from gencner.corpus.offsets import off_by_one, word_around
 from gencner.corpus.spreadsheet import WORD_JOINER, places_of
 from gencner.entities import Entity
 from gencner.errors import InputError
@@ -81,9 +82,16 @@ def _lines(records: Iterable[object]) -> bytes:
 def _doccano(suggestions: Sequence[Suggestion]) -> bytes:
     """Doccano's export gives "id" a number of its own."""
     return _lines(
-        {"text": each.text, "label": [[e.start, e.end, e.label] for e in each.entities], "source": each.id}
-        for each in suggestions
+        {"text": each.text, "label": list(_offsets(each)), "source": each.id} for each in suggestions
     )
+
+
+def _offsets(suggestion: Suggestion) -> Iterator[tuple[int, int, str]]:
+    """Bare offsets that miss a word's edge by one character would be refused as a slip of the hand."""
+    words = split_words(suggestion.text)
+    for entity in suggestion.entities:
+        start, end, label = mention = Mention(entity.start, entity.end, entity.label)
+        yield *(off_by_one(words, mention) or (start, end)), label
 
 
 def _label_studio(suggestions: Sequence[Suggestion]) -> bytes:

@@ -201,6 +201,12 @@ def test_an_entity_inside_a_word_is_read_back_from_a_spreadsheet(tmp_path, forma
     assert read_back == [*list(guessed.values())[:-1], ["INC1234567"]]
 
 
+def test_an_entity_one_short_of_its_word_is_read_back_from_doccanos_format(tmp_path):
+    entities = [Entity(3, 9, "Bergen", "x", 1), Entity(14, 18, "Oslo", "x", 1)]
+    write([Suggestion(1, "In Bergen1 or Oslo12.", entities, 1)], tmp_path / "a.jsonl", "doccano")
+    assert mentions_in(tmp_path / "a.jsonl") == [[("Bergen1", "x"), ("Oslo", "x")]]
+
+
 @pytest.mark.parametrize(
     "record",
     [

@@ -1,25 +1,24 @@
-"""python -m eval.targets DATA [--part dev] [--only starter,names]. It prints Markdown tables."""
+"""python -m eval.targets DATA [--part dev] [--only starter,quick] [--plot FILE]. It prints tables."""
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import fmean
 
 import typer
 
 import gencner
 from eval.foundation.corpora import Part, few_nerd
-from eval.targets.corpora import DOMAINS, Corpora, Labelled
+from eval.targets.corpora import DOMAINS, Corpora
 from eval.targets.default_filter import learn_filter
 from eval.targets.generating import generator, learned, lists
+from eval.targets.labelling import draw, names, quick
 from eval.targets.scoring import STARTER_LABELS, Row, f1_of
 from gencner.corpus.metrics import mentions_of, score
 from gencner.learning.fitting import is_nested
 from gencner.store.store import Store
 
 FILTERED = ("fast", "cascade")
-SEEDS = (0, 1, 2)
 
 
 def starter(corpora: Corpora) -> Iterator[Row]:
@@ -27,29 +26,6 @@ def starter(corpora: Corpora) -> Iterator[Row]:
     extractor, texts = gencner.Extractor.load(engine="local"), corpora.for_the_starter()
     for name, documents in texts.items():
         yield name, len(documents), *(f1_of(extractor, documents, STARTER_LABELS, mode=m) for m in FILTERED)
-
-
-def names(corpora: Corpora) -> Iterator[Row]:
-    yield "CrossNER", "F1 by name alone"
-    figures = []
-    for domain in DOMAINS:
-        task = corpora.crossner(domain)
-        with tempfile.TemporaryDirectory() as store:
-            gencner.learn(domain, adapters=store, labels=task.labels)
-            figures.append(f1_of(gencner.Extractor.load(store), task.scored, task.labels))
-        yield domain, figures[-1]
-    yield "mean", fmean(figures)
-
-
-def quick(corpora: Corpora) -> Iterator[Row]:
-    """A sample is drawn with each seed. A whole file is learned once."""
-    yield "task", "sentences", "F1", "lowest", "highest", "F1 that `learn` printed"
-    tasks = [(f"CrossNER {domain}", corpora.crossner(domain), (20, None)) for domain in DOMAINS]
-    for name, task, sizes in [*tasks, ("CoNLL organisations", corpora.organisations(), (50, 200, 1000))]:
-        for size in sizes:
-            samples = [task.first(size, seed) for seed in SEEDS] if size else [task]
-            f1, printed = zip(*(_learned_quickly(sample, task.labels) for sample in samples), strict=True)
-            yield name, len(samples[0].train), fmean(f1), min(f1), max(f1), fmean(printed)
 
 
 def default(corpora: Corpora) -> Iterator[Row]:
@@ -92,25 +68,22 @@ def isolation(corpora: Corpora) -> Iterator[Row]:
             )
 
 
-def _learned_quickly(task: Labelled, labels: Sequence[str]) -> tuple[float, float]:
-    """Its F1, and the one that `learn` printed."""
-    with tempfile.TemporaryDirectory() as store:
-        report = gencner.learn("task", adapters=store, train=task.records, quick=True, min_f1=0)
-        return f1_of(gencner.Extractor.load(store), task.scored, labels), report.f1["fast"]
-
-
 SECTIONS: dict[str, Callable[[Corpora], Iterator[Row]]] = {
     section.__name__: section
     for section in (starter, generator, lists, names, quick, isolation, default, learned)
 }
 
 
-def main(data: Path, part: Part = "test", only: str = ",".join(SECTIONS)) -> None:
+def main(data: Path, part: Part = "test", only: str = ",".join(SECTIONS), plot: Path | None = None) -> None:
     for name in only.split(","):
+        rows = []
         for number, row in enumerate(SECTIONS[name](Corpora(data, part))):
+            rows.append(row)
             cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
             print(f"| {' | '.join(cells)} |" + f"\n{'|---' * len(row)}|" * (number == 0), flush=True)
         print()
+        if plot and name == "quick":
+            draw(rows[1:], plot)
 
 
 if __name__ == "__main__":

@@ -36,10 +36,9 @@ def main(data: Path, general: Path, starter: Path, output: Path) -> None:
     adapter, models = source.manifest.general, source.manifest.models
     assert adapter and models, "GENERAL has no general adapter"
     preset = preset_named(models.preset)
-    counting = {"most_mentions": preset.most_mentions}
     tasks = [
         task.model_copy(
-            update={"adapter": adapter, "calibration": task.calibration.model_copy(update=counting)}
+            update={"adapter": adapter, "calibration": task.calibration.counting_to(preset.most_mentions)}
         )
         for task in store.manifest.tasks
     ]

@@ -10,8 +10,9 @@ from gencner.store.manifest import Calibration, Manifest
 
 MAX_NAMES = 64
 MAX_NAME_CHARS = 300
+SMALL_MODEL_MENTIONS = 3  # the most that the shipped base model can keep count of in one text
 # Checks by the small generator made labels by name no better, so `cascade` spares the time.
-BY_NAME = Calibration.never_asking(0.18).model_copy(update={"most_mentions": 3})
+BY_NAME = Calibration.never_asking(0.18).counting_to(SMALL_MODEL_MENTIONS)
 
 
 @dataclass(frozen=True, slots=True)

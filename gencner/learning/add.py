@@ -12,7 +12,7 @@ from gencner.extraction.pipeline import Pipeline
 from gencner.learning.add_task import add_task
 from gencner.learning.export import alone
 from gencner.learning.gates import MAX_TAKEN, Gates
-from gencner.learning.general import has_settled_generator, staged_general_adapter, with_general_adapter
+from gencner.learning.general import admits_generator, staged_general_adapter, with_general_adapter
 from gencner.learning.ready_made import READY_MADE
 from gencner.learning.report import Report
 from gencner.learning.steps import ModelOptions, Plan, carry_out
@@ -80,8 +80,7 @@ def add(
 
 def _does_without(task: Task, models: Models, joined: Manifest) -> bool:
     """Whether its adapter does not fit the store, and is only a general one that it was never tried with."""
-    fits = not (joined.models and has_settled_generator(joined)) or joined.models.has_generator_of(models)
-    return not fits and "generate" not in task.measured.f1
+    return not admits_generator(joined, models) and "generate" not in task.measured.f1
 
 
 def _open(source: str) -> tuple[Store, str]:

@@ -16,7 +16,7 @@ from gencner.extraction.options import Options
 from gencner.extraction.pipeline import Pipeline
 from gencner.learning import background, overlap
 from gencner.learning.gates import Gates
-from gencner.learning.general import has_settled_generator
+from gencner.learning.general import admits_generator, has_settled_generator
 from gencner.learning.report import Change, Report
 from gencner.learning.task_data import TaskData
 from gencner.store.manifest import Manifest, Models, Task
@@ -82,7 +82,7 @@ def _models_for(store: Store, task: Task, models: Models | None) -> Models | Non
     settled = store.manifest.models
     if not (settled and has_settled_generator(store.manifest)):
         return models or settled
-    if models and task.adapter and not settled.has_generator_of(models):
+    if models and task.adapter and not admits_generator(store.manifest, models):
         raise InputError(
             f"The LoRA of task {task.name!r} is for {models.base_model.name}, and the store's generator "
             f"is {settled.base_model.name}, or is set up otherwise. Name another store with --adapters."

@@ -44,8 +44,7 @@ def trained_task(
         documents = data.documents
         adapter = trained_adapter(data, [documents[at] for at in folds[0].train], models, preset, work)
     task = Task(name=data.task, labels=data.labels, filter=trained.filter, adapter=adapter or models.general)
-    counting = {"most_mentions": preset.most_mentions}
-    task = task.model_copy(update={"calibration": task.calibration.model_copy(update=counting)})
+    task = task.model_copy(update={"calibration": task.calibration.counting_to(preset.most_mentions)})
     held_out = fitting.DevSet.joined(trained.held_out)
     trials = fitting.trial_bands(fitting.fit_filter(held_out).threshold, preset.context) if adapter else []
     if trials:
@@ -63,7 +62,7 @@ def trained_task(
         dev_mentions=held_out.mentions,
     )
     return task.model_copy(
-        update={"calibration": calibration.model_copy(update=counting), "measured": measured}
+        update={"calibration": calibration.counting_to(preset.most_mentions), "measured": measured}
     )
 
 

@@ -26,6 +26,12 @@ def staged_general_adapter(models: Models) -> dict[str, Path]:
     return {general.path: Store.open().verified(general)} if general and is_shipped else {}
 
 
+def admits_generator(manifest: Manifest, models: Models) -> bool:
+    """Whether a LoRA made for these models can join the store."""
+    settled = manifest.models
+    return not (settled and has_settled_generator(manifest)) or settled.has_generator_of(models)
+
+
 def has_settled_generator(manifest: Manifest) -> bool:
     """Whether another base model would cost the store a LoRA that the package cannot give back."""
     return manifest.has_adapters or manifest.general not in (None, shipped_models().general)

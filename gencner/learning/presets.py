@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from gencner.errors import InputError
+from gencner.extraction.options import SMALL_MODEL_MENTIONS
 from gencner.generator.training import GeneratorSettings
 from gencner.spanfilter.training import FilterSettings
 from gencner.training import Schedule
@@ -54,7 +55,7 @@ PRESETS = {
         generator=GeneratorSettings(
             Schedule(batch_size=32, epochs=1, min_steps=400, max_epochs=5), rate=2e-3, rank=8
         ),
-        most_mentions=3,
+        most_mentions=SMALL_MODEL_MENTIONS,
         context=(6, 3),
     ),
     "gpu": Preset(

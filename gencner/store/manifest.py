@@ -139,6 +139,9 @@ class Calibration(_Record):
         band = Band(low=1, high=1, weight=0, threshold=threshold, share=0, f1=f1)
         return cls(fast_threshold=threshold, generate_threshold=threshold, band=band, bands=(band,))
 
+    def counting_to(self, most_mentions: int) -> "Calibration":
+        return self.model_copy(update={"most_mentions": most_mentions})
+
 
 class Measured(_Record):
     """A task's figures on held-out text. `interval` is the 95% interval of its F1 in `fast`."""

@@ -131,17 +131,18 @@ class SpanBaseline(EncoderBaseline):
 
 
 class TaggerSettings(EncoderBaseline):
-    """`later_pace` multiplies the encoder's rate after the first step. The defaults follow the protocol."""
+    """`later_pace` multiplies the encoder's rate after the first step. The defaults follow the protocol.
+
+    With `fit_threshold`, a task's tags get an offset that is fitted on its dev, and later steps inherit it.
+    """
 
     classifier: Literal["cosine", "linear"] | None = None
     later_pace: PositiveFloat | None = None
+    fit_threshold: bool | None = None
 
 
 class TaggingBaseline(TaggerSettings):
-    """With `per_word`, every word counts alike in ExtendNER's loss, and not each of its two terms."""
-
     kind: Literal["fine-tuning", "extendner"]
-    per_word: bool | None = None
 
 
 class Spt(TaggerSettings):

@@ -4,6 +4,7 @@ import itertools
 import math
 import shutil
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ from gencner.evaluation.methods.bio import IGNORED, gold_tags, viterbi
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagger import COSINE_SCALE, CosineTagger
 from gencner.evaluation.methods.tagging import extendner_loss
-from gencner.evaluation.spec import PromptedLlm
+from gencner.evaluation.spec import PromptedLlm, TaggingBaseline
+from gencner.evaluation.workspace import Workspace
 from gencner.learning.task_data import TaskData
 from gencner.store.pretrained import Pretrained
 from gencner.system.progress import Progress
@@ -52,8 +54,6 @@ def test_extendner_adds_cross_entropy_on_new_words_to_kl_on_the_others():
     divergence = 0.5 * math.log(0.5 / 0.4) + 0.25 * math.log(0.25 / 0.2) + 0.25 * math.log(0.25 / 0.1)
     loss = extendner_loss(student, teacher, torch.tensor([[3, 0, IGNORED]]), temperature=1)
     assert loss.item() == pytest.approx(-math.log(0.2) + divergence)
-    by_word = extendner_loss(student, teacher, torch.tensor([[3, 0, 0]]), temperature=1, per_word=True)
-    assert by_word.item() == pytest.approx((-math.log(0.2) + 2 * divergence) / 3)
 
 
 def test_a_cosine_tagger_starts_a_new_tag_at_its_words_and_leaves_the_old_tags_still(tiny_models):
@@ -66,6 +66,23 @@ def test_a_cosine_tagger_starts_a_new_tag_at_its_words_and_leaves_the_old_tags_s
     logits.sum().backward()
     old, new = (head.weight.grad for head in tagger.heads)
     assert old is None and new.any()
+
+
+@pytest.mark.parametrize("classifier", ["cosine", "linear"])
+def test_an_offset_fitted_on_dev_stops_a_new_label_from_taking_every_word(tiny_models, tmp_path, classifier):
+    encoder = str(tiny_models["encoder"])
+    settings = TaggingBaseline(kind="extendner", encoder=encoder, classifier=classifier, fit_threshold=True)
+    method = create_method(settings, Bench("fg-pg", False, Workspace(tmp_path), Progress(shown=False)))
+    tagger, words = method.new_network(0).eval(), ("Lund", "met", "Ada")
+    tagger.add_labels(["place"])
+    tagger.add_labels(["person"])
+    own = torch.tensor([[[0.0, 3, -9, 4, -9], [0, -9, -9, 1, -9], [0, -9, -9, 5, -9]]])
+    before, _ = tagger([words])
+    dev = [Document(" ".join(words), (Mention(9, 12, "person"),))]
+    with mock.patch.object(tagger, "classify", return_value=own):
+        fitted = method.conclude(tagger, None, TaskData("t", ("person",), (), dev), None, tmp_path)
+    assert fitted == {"offset": -1, "f1_without_offset": 50, "f1_with_offset": 100}
+    assert (tagger([words])[0] - before)[0, 0].tolist() == pytest.approx([0, 0, 0, -1, -1], abs=1e-4)
 
 
 def test_pseudo_labels_go_to_the_surer_half_of_each_tag_and_the_rest_is_ignored():

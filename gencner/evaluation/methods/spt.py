@@ -90,9 +90,7 @@ class SptMethod(TaggingMethod):
         """Fuse with the previous model, then note which weights matter to this one, for the next fusion."""
         assert isinstance(loss, SptLoss)
         weights = network.learned_weights()
-        if previous and loss.teacher:
-            if self._spt.ablation == "no-fusion":
-                return {}
+        if previous and loss.teacher and self._spt.ablation != "no-fusion":
             old = len(loss.teacher.labels)
             alpha, gamma = fusion_schedule(old, len(network.labels) - old)
             fuse(
@@ -102,10 +100,11 @@ class SptMethod(TaggingMethod):
                 alpha if self._spt.alpha is None else self._spt.alpha,
                 gamma if self._spt.gamma is None else self._spt.gamma,
             )
+        fitted = super().conclude(network, loss, data, previous, folder)
         batches = self.batches(network, to_examples(data.train), epochs=1, seed=0)[:FISHER_BATCHES]
         terms = map(mixed_precision()(loss.terms), batches)
         save_file(fisher_information(weights, (entropy for entropy, _ in terms)), folder / FISHER)
-        return {}
+        return fitted
 
 
 def _mean_entropy(logits: Tensor, tags: Tensor, weights: Tensor | float = 1.0) -> Tensor:

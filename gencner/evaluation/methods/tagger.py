@@ -38,6 +38,10 @@ class Tagger(WordEncoder):
         dropped = dropout(words, 0.1, self.training)
         return torch.cat([head(dropped) for head in self.heads], dim=-1).float()
 
+    @torch.no_grad()
+    def shift_newest(self, labels: int, offset: float) -> None:
+        self.heads[-1].get_parameter("bias")[-2 * labels :] += offset
+
     def tags(self, batch: Sequence[Example]) -> Tensor:
         return gold_tags(batch, self.labels).to(self.shapes.weight.device)
 
@@ -48,11 +52,17 @@ class CosineTagger(Tagger):
     A slice may hold no mention of an old label. That label's weights would then only ever be pushed down.
     """
 
+    def add_labels(self, labels: Sequence[str]) -> None:
+        """The bias is not trained. It holds what `shift_newest` puts there."""
+        super().add_labels(labels)
+        nn.init.zeros_(self.heads[-1].get_parameter("bias"))
+
     def classify(self, words: Tensor) -> Tensor:
+        offsets = torch.cat([head.get_parameter("bias") for head in self.heads]).detach()
         *old, new = (head.get_parameter("weight") for head in self.heads)
         directions = normalize(torch.cat([*(weight.detach() for weight in old), new]), dim=-1)
         with torch.autocast(words.device.type, enabled=False):
-            return COSINE_SCALE * linear(normalize(words.float(), dim=-1), directions)
+            return COSINE_SCALE * linear(normalize(words.float(), dim=-1), directions) + offsets
 
     @torch.no_grad()
     def imprint(self, batches: Iterable[Sequence[Example]]) -> None:

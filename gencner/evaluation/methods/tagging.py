@@ -1,13 +1,16 @@
 """The tagging baselines: one softmax over the BIO tags so far, fine-tuned plainly or as ExtendNER."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, kl_div
 
-from gencner.corpus.examples import Example
+from gencner.corpus.examples import Example, to_examples
+from gencner.corpus.metrics import Counts
 from gencner.evaluation.methods.baseline import Baseline, Loss
 from gencner.evaluation.methods.bio import OUTSIDE, read_spans, viterbi
 from gencner.evaluation.methods.interface import Bench, Proposals
@@ -18,6 +21,7 @@ from gencner.training import mixed_precision
 
 CFNER_STUDENT_TEMPERATURE = 2.0
 CFNER_LATER_PACE = 0.2
+OFFSETS = sorted(np.arange(-8, 2.5, 0.5).tolist(), key=abs)  # in logits; of equals, the smallest wins
 
 
 class TaggingMethod(Baseline[Tagger]):
@@ -26,6 +30,7 @@ class TaggingMethod(Baseline[Tagger]):
     def __init__(self, settings: TaggerSettings, bench: Bench) -> None:
         super().__init__(settings, bench)
         self._is_cfner = bench.protocol == "fg-pg"
+        self._fits_offset = bool(settings.fit_threshold)
         self._classifier = settings.classifier or ("cosine" if self._is_cfner else "linear")
         self.later_pace = settings.later_pace or (CFNER_LATER_PACE if self._is_cfner else 1.0)
 
@@ -33,7 +38,8 @@ class TaggingMethod(Baseline[Tagger]):
         return super().settings() | {"classifier": self._classifier, "later_pace": self.later_pace}
 
     def identity(self, *, is_first: bool) -> object:
-        return self.first_identity("tagger", self._classifier) if is_first else self.settings()
+        first = self.first_identity("tagger", self._classifier, self._fits_offset)
+        return first if is_first else self.settings()
 
     def new_network(self, seed: int) -> Tagger:
         return (CosineTagger if self._classifier == "cosine" else Tagger)(self.encoder, seed)
@@ -47,7 +53,7 @@ class TaggingMethod(Baseline[Tagger]):
                 network.imprint(self.batches(network, [e for e in examples if e.spans], epochs=1, seed=0))
 
     def loss(self, network: Tagger, teacher: Tagger | None, examples: Sequence[Example]) -> Loss:
-        distils, per_word = self.settings()["kind"] == "extendner", bool(self.settings().get("per_word"))
+        distils = self.settings()["kind"] == "extendner"
         temperature = CFNER_STUDENT_TEMPERATURE if self._is_cfner else 1.0
 
         def loss_of(batch: list[Example]) -> Tensor:
@@ -57,29 +63,51 @@ class TaggingMethod(Baseline[Tagger]):
                 return cross_entropy(logits.transpose(1, 2), tags)
             with torch.no_grad():
                 remembered, _ = teacher(sentences)
-            return extendner_loss(logits, remembered, tags, temperature, per_word=per_word)
+            return extendner_loss(logits, remembered, tags, temperature)
 
         return loss_of
 
     def propose(self, network: Tagger, sentences: Sequence[Sequence[str]]) -> list[Proposals]:
         logits, _ = network(sentences)
-        proposals: list[Proposals] = []
-        for words, padded in zip(sentences, logits.log_softmax(dim=-1).cpu().numpy(), strict=True):
-            logprobs = padded[: len(words)]
-            tags = viterbi(logprobs) if self.bench.protocol == "spankl" else logprobs.argmax(-1).tolist()
-            proposals.append(read_spans(tags, network.labels))
-        return proposals
+        rows = zip(sentences, logits.log_softmax(dim=-1).cpu().numpy(), strict=True)
+        return [self._decoded(padded[: len(words)], network.labels) for words, padded in rows]
+
+    @torch.no_grad()
+    def conclude(
+        self, network: Tagger, loss: Loss, data: TaskData, previous: Path | None, folder: Path
+    ) -> dict[str, float]:
+        """A slice is rich in its own label, which then outbids old labels that the tagger still knows."""
+        if not self._fits_offset:
+            return {}
+        scored: list[tuple[Example, np.ndarray]] = []
+        for batch in self.batches(network, to_examples(data.dev), epochs=1, seed=0):
+            logits, _ = network([example.words for example in batch])
+            scored += zip(batch, logits.cpu().numpy(), strict=True)
+        is_new = np.arange(2 * len(network.labels) + 1) > 2 * (len(network.labels) - len(data.labels))
+
+        def f1_with(offset: float) -> float:
+            counts = Counts()
+            for example, padded in scored:
+                decoded = self._decoded(padded[: len(example.words)] + offset * is_new, network.labels)
+                found = {(*span, label) for label in data.labels for span in decoded.get(label, ())}
+                counts += Counts(len(found.intersection(example.spans)), len(found), len(example.spans))
+            return counts.f1
+
+        offset = max(OFFSETS, key=f1_with)
+        network.shift_newest(len(data.labels), offset)
+        return {"offset": offset, "f1_without_offset": f1_with(0), "f1_with_offset": f1_with(offset)}
+
+    def _decoded(self, scores: np.ndarray, labels: Sequence[str]) -> Proposals:
+        """From [word, tag]. A word's scores may all be off by the same amount."""
+        tags = viterbi(scores) if self.bench.protocol == "spankl" else scores.argmax(-1).tolist()
+        return read_spans(tags, labels)
 
 
-def extendner_loss(
-    logits: Tensor, teacher_logits: Tensor, tags: Tensor, temperature: float, *, per_word: bool = False
-) -> Tensor:
+def extendner_loss(logits: Tensor, teacher_logits: Tensor, tags: Tensor, temperature: float) -> Tensor:
     """Cross-entropy on the new labels' words, and on all others KL from a teacher that lacks the new tags."""
-    is_new, outside = tags > OUTSIDE, (tags == OUTSIDE).sum()
+    is_new = tags > OUTSIDE
     entropy = cross_entropy(logits[is_new], tags[is_new], reduction="sum")
     divergence = logit_distillation(logits / temperature, teacher_logits, tags)
-    if per_word:
-        return (entropy + outside * divergence) / (is_new.sum() + outside)
     return entropy / is_new.sum().clamp(min=1) + divergence
 
 

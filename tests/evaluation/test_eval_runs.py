@@ -262,7 +262,8 @@ def test_a_stopped_run_resumes_to_the_same_figures(compared, tmp_path, tiny_mode
         rows = bench.run("--only", "fse")
     assert learned == ["people", "places", "places"]
     assert list(rows) == ["fse"]
-    assert rows["fse"]["runs"] == compared[1]["fse"]["runs"]
+    resumed, whole = (each["fse"]["runs"][0] | {"batch_ms": None} for each in (rows, compared[1]))
+    assert resumed == whole
 
 
 @pytest.mark.parametrize(

@@ -223,6 +223,7 @@ def test_replace_learns_a_task_anew(learn_tiny, store_copy):
 
 def test_a_poor_task_is_kept_aside_until_it_is_asked_for(learn_tiny, store_copy, monkeypatch):
     before = Store.open(store_copy)
+    monkeypatch.setattr(filter_training, "fit_expert", lambda untrained, *rest: untrained)
     with pytest.raises(GateError, match=r"under --min-f1 20.*give --min-f1 0"):
         learn_tiny("drugs", store_copy, steps=1, labels=["drug"], min_f1=None, quick=True)
     assert Store.open(store_copy) == before

@@ -61,7 +61,7 @@ class FilterSettings:
             encoder_rate=self.encoder_rate * max(1, pace * min(1, NARROW_ENCODER / hidden)),
             layer_rate=self.layer_rate * pace,
             head_rate=self.head_rate * pace,
-            undone=self.undone * (FASTEST_PACE - pace) / (FASTEST_PACE - 1),
+            undone=0,  # it has no knowledge of entities to go back to
             knows_names=False,
         )
 

@@ -49,5 +49,5 @@ def test_from_scratch_few_mentions_get_larger_steps_unless_the_encoder_is_wide()
     usual = PRESETS["cpu"].filter
     few, many, wide = (usual.from_scratch(*each) for each in ((100, 384), (50_000, 384), (100, 1280)))
     assert (few.encoder_rate, few.head_rate, few.undone) == (3 * usual.encoder_rate, 3 * usual.head_rate, 0)
-    assert many == replace(usual, knows_names=False)
+    assert many == replace(usual, undone=0, knows_names=False)
     assert (wide.encoder_rate, wide.head_rate) == (usual.encoder_rate, few.head_rate)

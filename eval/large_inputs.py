@@ -105,12 +105,14 @@ def with_terms(texts: Sequence[str], timed: int, count: int) -> Section:
 
 def main(
     data: Annotated[Path, typer.Argument(help="The folder with conll2003.")],
-    sentences: Annotated[int, typer.Option(min=400, help="For `suggest` to scan.")] = 10_000,
+    sentences: Annotated[int, typer.Option(min=400, help="For `suggest` to scan.")] = 100_000,
     timed: Annotated[int, typer.Option(min=1, help="Sentences on which `fast` is timed.")] = 2000,
     terms: Annotated[int, typer.Option(min=1)] = 1_000_000,
 ) -> None:
     texts = sorted({document.text for document in read_labelled(data / "conll2003" / "train.txt").documents})
-    texts = random.Random(0).sample(texts, min(sentences, len(texts)))
+    random.Random(0).shuffle(texts)
+    # The file has fewer, and an exact repeat would be skipped.
+    texts = [f"{texts[n % len(texts)]} ({n // len(texts) + 1})" for n in range(sentences)]
     print(suggesting(texts, min(timed, len(texts))).markdown(), end="\n\n", flush=True)
     print(with_terms(texts, min(timed, len(texts)), terms).markdown(), end="\n\n")
     print(f"{hardware.description()}.")

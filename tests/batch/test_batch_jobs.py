@@ -219,7 +219,7 @@ def test_a_pipe_resumes_too(bench, monkeypatch):
 
 
 def test_a_full_disk_is_named_and_the_job_resumes(bench, monkeypatch):
-    def full(*_):
+    def full(*_, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match=r"No space left.*resume"):

@@ -211,7 +211,8 @@ def tune_trunk(
     del batches[settings.trunk_schedule.steps(len(examples)) :]  # the repeats are to cost no time
     steps = list(zip(batches, _draws(background, fewer, len(batches), run.seed), strict=True))
     rates = [*trunk.rates(settings.encoder_rate, settings.layer_rate), *layers.rates()]
-    before = [(weight, weight.data.clone()) for weight in trunk.encoder.parameters() if weight.requires_grad]
+    to_undo = trunk.encoder.parameters() if settings.undone else ()
+    before = [(weight, weight.data.clone()) for weight in to_undo if weight.requires_grad]
     train(nn.ModuleList([trunk, layers]), rates, steps, loss_of, run)
     for weight, as_it_was in before:
         weight.data.lerp_(as_it_was, settings.undone)

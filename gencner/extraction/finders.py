@@ -1,13 +1,12 @@
 """A task's terms, patterns and built-in recognisers at work."""
 
-import json
 from collections.abc import Callable, Iterable, MutableMapping
 from typing import Any
 
 from gencner.entities import Entity, Source
 from gencner.errors import StoreError
 from gencner.extraction.rules import Found, Patterns, Terms
-from gencner.store.manifest import TERMS, Folder, Task
+from gencner.store.manifest import Folder, Task
 from gencner.store.store import Store
 
 
@@ -34,7 +33,7 @@ class RuleFinder:
 
 
 def _read_terms(store: Store, folder: Folder) -> Terms:
-    by_label = json.loads((store.verified(folder) / TERMS).read_bytes())
+    by_label = store.terms_in(folder)
     return Terms((term, label) for label, terms in by_label.items() for term in terms)
 
 

@@ -1,12 +1,11 @@
 """The README.md of an exported task, in the form that the Hugging Face Hub shows."""
 
-import json
 import re
 from collections.abc import Iterator
 
 from gencner.learning.general import shipped_models
 from gencner.store.foreign import models_of
-from gencner.store.manifest import TERMS, Task
+from gencner.store.manifest import Task
 from gencner.store.store import MODEL_CARD, Store
 from gencner.system.bundled import STARTER
 
@@ -57,7 +56,7 @@ def model_card(store: Store) -> str:
 def cautions_for(store: Store) -> Iterator[str]:
     [task] = store.manifest.tasks
     if task.rules and task.rules.terms:
-        by_label = json.loads((store.verified(task.rules.terms) / TERMS).read_bytes())
+        by_label = store.terms_in(task.rules.terms)
         count = sum(map(len, by_label.values()))
         yield f"It holds its author's terms, {count:,} in all, as plain text that anyone can read."
     if task.rules and task.rules.patterns:

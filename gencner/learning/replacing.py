@@ -1,14 +1,12 @@
 """What a task keeps of its terms and patterns when it is learned anew, and telling the user so."""
 
-import json
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from gencner.learning.rule_sources import ByLabel
 from gencner.learning.steps import Plan
 from gencner.store import hub
-from gencner.store.manifest import TERMS, Task
+from gencner.store.manifest import Task
 from gencner.store.store import MANIFEST, Store
 
 
@@ -38,7 +36,7 @@ def with_earlier_rules(plan: Plan, earlier: Task, adapters: str | Path, wanted: 
     if rules.terms and terms:
         notes.append("The new terms replace all of the task's earlier terms.")
     elif rules.terms:
-        stored: ByLabel = json.loads((Store.open(adapters).verified(rules.terms) / TERMS).read_bytes())
+        stored = Store.open(adapters).terms_in(rules.terms)
         terms = {label: tuple(stored[label]) for label in kept("terms", stored)}
     if rules.patterns and patterns:
         notes.append(f"The new patterns replace the task's earlier ones, for {', '.join(rules.patterns)}.")

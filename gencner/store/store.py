@@ -1,6 +1,7 @@
 """Opening a store, and changing it one atomic commit at a time."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gencner.errors import StoreError
 from gencner.store import hub
-from gencner.store.manifest import FOLDER_KINDS, Folder, Manifest
+from gencner.store.manifest import FOLDER_KINDS, TERMS, Folder, Manifest
 from gencner.store.pretrained import rebased
 from gencner.system import cache
 from gencner.system.bundled import STARTER
@@ -66,6 +67,10 @@ class Store:
                 if not (folder / MANIFEST).exists():
                     write_atomically(folder / MANIFEST, Manifest().to_bytes())
         return cls.open(folder)
+
+    def terms_in(self, folder: Folder) -> dict[str, list[str]]:
+        """By label."""
+        return dict(json.loads((self.verified(folder) / TERMS).read_bytes()))
 
     def verified(self, folder: Folder) -> Path:
         """The folder's path, once its files are known to be the ones that were committed."""

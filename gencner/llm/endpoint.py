@@ -26,6 +26,7 @@ _UNFINISHED = {
 }
 # These refusals are about one text, so the others go on.
 _ABOUT_THE_TEXT = regex.compile(r"context[ _](length|size|window)|content[ _](filter|policy)|invalid_prompt")
+_SECRET_IN_URL = regex.compile(r"^(\w*:?/+)?[^/]*@|\?")  # in a mistyped URL too
 _SURROGATE = regex.compile(r"\p{Cs}")  # half of an emoji, which UTF-8 cannot carry
 
 
@@ -82,7 +83,10 @@ class Endpoint:
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{key_variable} holds a character that no key has. Copy the key again.")
         # Given no key, the package would send OPENAI_API_KEY to whichever server this is.
-        self._client = openai.OpenAI(base_url=self._url, api_key=self._key or "none", max_retries=RETRIES)
+        key = self._key or "none"
+        self._client = openai.OpenAI(
+            base_url=self._url, api_key=key, default_headers=_own_headers(key), max_retries=RETRIES
+        )
         self._options: dict[str, Any] = {"temperature": 0}
         if max_tokens:
             self._options["max_completion_tokens"] = max_tokens
@@ -161,12 +165,20 @@ class Endpoint:
         return Reply(choice.message.text, usage.prompt_tokens, usage.completion_tokens, seconds, fault)
 
 
+def _own_headers(key: str) -> dict[str, Any]:
+    """The package adds headers from the environment, which are for another server and may hold its key."""
+    custom = [line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+    names = ["OpenAI-Organization", "OpenAI-Project", *custom]
+    omitted = {name: openai.Omit() for name in names if name.lower() not in ("", "authorization")}
+    return omitted | {"Authorization": f"Bearer {key}"}
+
+
 def _base_url(url: str, key_variable: str) -> str:
     url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    if _SECRET_IN_URL.search(url):  # messages would show it
+        raise InputError(f"The URL must hold no password and no ?query. Put the key in {key_variable}.")
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.username or parts.query:  # either may be a secret, which messages would show
-            raise InputError(f"The URL must hold no password and no ?query. Put the key in {key_variable}.")
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
             return url
     raise InputError(f"{url!r} is not a server's URL. Write it as in http://localhost:8000/v1.")

@@ -44,6 +44,17 @@ def test_only_gencners_own_key_is_sent_and_no_message_shows_it(server, monkeypat
         ask(server.url)
 
 
+@pytest.mark.parametrize("name", ["Authorization", "authorization"])
+def test_headers_that_are_set_up_for_openai_are_not_sent(server, monkeypatch, name):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway-Key: private\n{name}: Bearer private\n")
+    for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+        monkeypatch.setenv(variable, "private")
+    monkeypatch.setenv("GENCNER_LLM_API_KEY", "made-up")
+    ask(server.url)
+    assert server.keys == {"Bearer made-up"}
+    assert not [value for value in server.header_values if "private" in value]
+
+
 @pytest.mark.parametrize(
     ("refused", "kept"),
     [
@@ -89,7 +100,13 @@ def test_a_url_without_its_path_names_the_remedy(server):
         ask(server.root)
 
 
-@pytest.mark.parametrize("form", ["127.0.0.1:{}", "http://127.0.0.1:{}x", "http://me:pw@127.0.0.1:{}", ""])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("127.0.0.1:{}", "http://127.0.0.1:{}x", "", "http://127.0.0.1:{}/v1?key=pw"),
+        *(f"{start}pw@127.0.0.1:{{}}/v1" for start in ("http://me:", "http://:", "http:/me:", "me:")),
+    ],
+)
 def test_what_is_no_plain_url_is_refused(server, form):
     with pytest.raises(InputError, match="URL") as refusal:
         Endpoint(form.format(server.server_port), "big")

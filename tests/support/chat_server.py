@@ -35,7 +35,7 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.root = f"http://127.0.0.1:{self.server_port}"
         self.url, self.answer = f"{self.root}/v1", toy_names
-        self.replies, self.requests, self.keys = [], [], set()
+        self.replies, self.requests, self.keys, self.header_values = [], [], set(), set()
 
     @property
     def questions(self):
@@ -55,6 +55,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(*(server.replies.pop(0) if server.replies else server.answer(request)))
 
     def send(self, status, body, headers=None):
+        self.server.header_values.update(self.headers.values())
         self.send_response(status)
         for name, value in (headers or {}).items():
             self.send_header(name, value)

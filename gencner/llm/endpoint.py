@@ -53,6 +53,14 @@ class _Choice(BaseModel):
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+    @property
+    def output_tokens(self) -> int | None:
+        """Some servers count a model's reasoning, which is paid for as output, in the total alone."""
+        if self.prompt_tokens is None or self.completion_tokens is None:
+            return self.completion_tokens
+        return max(self.completion_tokens, (self.total_tokens or 0) - self.prompt_tokens)
 
 
 class _Completion(BaseModel):
@@ -162,7 +170,7 @@ class Endpoint:
             "the model declined" if choice.message.refusal else _UNFINISHED.get(choice.finish_reason or "")
         )
         seconds = response.elapsed.total_seconds()  # of the attempt that succeeded
-        return Reply(choice.message.text, usage.prompt_tokens, usage.completion_tokens, seconds, fault)
+        return Reply(choice.message.text, usage.prompt_tokens, usage.output_tokens, seconds, fault)
 
 
 def _own_headers(key: str) -> dict[str, Any]:

@@ -136,6 +136,13 @@ def test_an_answer_in_parts_is_read_and_uncounted_tokens_are_not_zero(server, us
     assert ask(server.url)[0][:3] == ("[]", None, None)
 
 
+@pytest.mark.parametrize(("total", "output"), [(457, 407), (57, 7), (0, 7)])
+def test_reasoning_that_only_the_total_counts_is_output(server, total, output):
+    usage = {"prompt_tokens": 50, "completion_tokens": 7, "total_tokens": total}
+    server.replies.append(completion("[]", usage=usage))
+    assert ask(server.url)[0][:3] == ("[]", 50, output)
+
+
 @pytest.mark.parametrize("body", ["<html>", {"choices": []}, {"choices": [{"message": {"content": 3}}]}])
 def test_an_answer_of_another_shape_is_named(server, body):
     server.replies.append((200, body))

@@ -3,23 +3,29 @@
 from gencner.errors import InputError
 from gencner.evaluation.corpora import DataFolder
 from gencner.evaluation.spec import Spec
+from gencner.text.copies import KnownTexts
 
 # Benchmarks repeat a few short sentences across their files. This many are a copy.
 MAX_SEEN_SHARE = 0.8
 
 
 def require_unseen_test(spec: Spec, data: DataFolder) -> None:
-    """Texts are compared, so a copy is found under any name, in any format and order, and a part of one."""
+    """Texts are compared, so a copy is found under any name, and in any format and order.
 
-    def texts(name: str, label_map: str | None) -> set[str]:
-        return {" ".join(document.text.split()) for document in data.read(name, label_map).documents}
-
+    They are compared both ways, since the test file may be the whole from which the others were split.
+    """
     for files in [] if spec.allow_seen_test else spec.files:
-        tested = texts(files.test, files.map)
-        for role, name in (("training", files.train), ("dev", files.dev)):
-            if name and (seen := len(tested & texts(name, files.map))) > MAX_SEEN_SHARE * len(tested):
+        texts = {
+            f"the {role} file {name}": {document.text for document in data.read(name, files.map).documents}
+            for role, name in (("test", files.test), ("training", files.train), ("dev", files.dev))
+            if name
+        }
+        test, *learned = texts
+        for part, whole in [*((test, other) for other in learned), *((other, test) for other in learned)]:
+            known = KnownTexts(texts[whole])
+            if (seen := sum(text in known for text in texts[part])) > MAX_SEEN_SHARE * len(texts[part]):
                 raise InputError(
-                    f"Of the {len(tested):,} different texts in the test file {files.test}, {seen:,} are in "
-                    f"the {role} file {name}, so the figures would be too high. Name a test file of other "
-                    "texts. To tune settings on these, put allow_seen_test = true at the top of the spec."
+                    f"Of the {len(texts[part]):,} different texts in {part}, {seen:,} are in {whole}, so "
+                    "the figures would be too high. Name a test file of other texts. To tune settings on "
+                    "these, put allow_seen_test = true at the top of the spec."
                 )

@@ -141,6 +141,21 @@ def test_a_test_file_that_was_learned_from_is_refused_under_any_name(folder, nam
         folder.run("--report")
 
 
+def test_a_test_file_that_holds_the_training_texts_before_they_were_tokenised_is_refused(folder):
+    joined = toy.record("[Ada](person) train [Oslo](location) on day 0. Ada train Oslo on day 1.")
+    toy.write_jsonl(folder.root / "test.jsonl", [joined])
+    with pytest.raises(InputError, match=r"1 are in the training file train\.jsonl"):
+        folder.run()
+
+
+def test_the_whole_from_which_train_was_split_is_refused_as_the_test_file(folder):
+    toy.write_jsonl(folder.root / "test.jsonl", records("train", 3))
+    with pytest.raises(InputError, match=r"training file train\.jsonl, 2 are in the test file"):
+        folder.run()
+    toy.write_jsonl(folder.root / "test.jsonl", [*records("train", 1), *records("test")])
+    assert folder.run() == (True, ["first", "second"])
+
+
 @pytest.mark.parametrize("stage", ["__init__", "learn", "load"])
 def test_whatever_ends_one_method_the_others_go_on(folder, stage):
     original, faults = getattr(PromptedMethod, stage), [RuntimeError("shapes differ")]

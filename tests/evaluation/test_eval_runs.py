@@ -308,7 +308,7 @@ def test_progress_is_shown_for_the_test_set_and_not_for_the_sentences_timed_alon
 def test_changed_data_or_settings_are_not_served_from_old_results(tmp_path, tiny_models):
     bench = Bench(tmp_path, tiny_models, "fine-tuning = { epochs = 1 }\nextendner = { epochs = 1 }")
     bench.run()
-    toy.write_jsonl(tmp_path / "test.jsonl", toy.records(10))
+    toy.write_jsonl(tmp_path / "test.jsonl", toy.records(10, seed=2))
     assert bench.run("--only", "fine-tuning")["fine-tuning"]["figures"]["documents"] == 10
     assert list(bench.run()) == ["fine-tuning", "extendner"]
     bench.write_spec("fine-tuning = { epochs = 1 }\nextendner = { epochs = 2 }")

@@ -78,4 +78,7 @@ def _orders(spec: "Spec", data: Path | None) -> "list[Curriculum]":
         raise InputError("Name the folder that holds the spec's files with --data, or add --report.")
     files = DataFolder(data, spec.sha256)
     require_unseen_test(spec, files)
-    return curricula(spec.protocol, spec.sample, files)
+    orders = curricula(spec.protocol, spec.sample, files)
+    for warning in files.warnings():
+        err.print(warning)
+    return orders

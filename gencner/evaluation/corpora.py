@@ -27,6 +27,11 @@ class DataFolder:
             self._corpora[name, label_map] = corpus
         return self._corpora[name, label_map]
 
+    def warnings(self) -> list[str]:
+        """Of the files read so far."""
+        lines = (line for corpus in self._corpora.values() for line in corpus.describe(corpus.problems))
+        return list(dict.fromkeys(lines))
+
     def stored_task_ids(self, name: str, documents: Sequence[Document], tasks: int) -> list[int] | None:
         """The `task_id` of each sentence, if this is one of SpanKL's `_task` files."""
         if not name.endswith("_task.jsonl"):
@@ -60,7 +65,8 @@ class DataFolder:
 
     def _checked(self, name: str) -> Path:
         # SpanKL's archive may unpack with a folder `data` at its top.
-        path = self._root / "data" / name if (self._root / "data" / name).exists() else self._root / name
+        places = [self._root / name, self._root / "data" / name]
+        path = next(filter(Path.exists, places), places[0])
         expected = self._checksums.get(name)
         if expected and path.is_file() and (found := sha256(path)) != expected:
             raise InputError(

@@ -111,6 +111,19 @@ def test_results_on_other_data_are_neither_resumed_nor_reported(folder, name):
     assert folder.run("--only", "first") == (True, ["first"])
 
 
+def test_a_file_of_the_same_name_in_a_folder_called_data_is_not_read_instead(folder):
+    folder.run()
+    (folder.root / "data").mkdir()
+    toy.write_jsonl(folder.root / "data/test.jsonl", records("other"))
+    assert folder.run() == (False, ["first", "second"])
+
+
+def test_a_files_warnings_are_shown(folder):
+    toy.write_jsonl(folder.root / "test.jsonl", [row | {"model_labelled": "any"} for row in records("test")])
+    folder.run()
+    assert folder.printed.count("test.jsonl: warning: it is model-labelled") == 1
+
+
 def test_an_old_report_does_not_outlast_a_failed_run_on_new_data(folder, endpoint):
     folder.run()
     toy.write_jsonl(folder.root / "test.jsonl", records("test", 3))

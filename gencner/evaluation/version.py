@@ -18,10 +18,11 @@ _WITHOUT_EFFECT = (
 
 @cache
 def code_version() -> str:
-    """A hash of the source, the prompts, and the manifest that holds the shipped weights' hashes."""
+    """A hash of the source, the background text, the prompts, and the manifest of the shipped weights."""
     modules = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
     paths = [
         *(path for name, path in sorted(modules.items()) if not name.startswith(_WITHOUT_EFFECT)),
+        *sorted((PACKAGE / "learning" / "texts").glob("*.txt")),
         *sorted(path for path in PROMPTS.rglob("*") if path.suffix in (".toml", ".txt")),
         STARTER / MANIFEST,
     ]

@@ -93,6 +93,12 @@ def test_results_and_models_of_other_code_are_neither_resumed_nor_reported(folde
     assert folder.run("--report") == (False, ["first"])
 
 
+def test_the_background_text_counts_as_code(edit_source):
+    earlier = version.code_version()
+    edit_source("learning/texts/everyday.txt")
+    assert version.code_version() != earlier
+
+
 def test_earlier_code_counts_as_the_same_only_on_request_and_the_report_says_so(folder, edit_source):
     earlier = version.code_version()
     folder.run("--only", "first")

@@ -119,4 +119,5 @@ def _print(comparison: "Comparison") -> None:
         text, start, end = difference.text, mention.start, mention.end
         before, after = text[max(0, start - CONTEXT_CHARS) : start], text[end : end + CONTEXT_CHARS]
         context = " ".join(f"{before}[{text[start:end]} · {mention.label}]{after}".split())
-        out.print(f"  {difference.line}: {mention.verdict}: {context}", soft_wrap=True)
+        source = f"{difference.source}:" if difference.source else ""
+        out.print(f"  {source}{difference.line}: {mention.verdict}: {context}", soft_wrap=True)

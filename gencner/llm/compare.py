@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from statistics import median
@@ -82,7 +83,9 @@ def compare(
 
     # This also warms the models up, so it comes before the timing.
     results = extractor.pipe(texts, labels=running, nested=nested)
-    by_store = [[m for m in mentions_of(result) if m.label in scored] for result in results]
+    found = [mentions_of(result) for result in results]
+    by_store = [[mention for mention in own if mention.label in scored] for own in found]
+    hits = Counter(mention.label for own in found for mention in own)
     timed = _drawn(range(len(texts)), TIMED_TEXTS)
     seconds = []
     for at in timed:
@@ -98,7 +101,9 @@ def compare(
         texts=len(texts),
         labels={label: _row(documents, by_store, by_llm, [label]) for label in scored},
         micro=_row(documents, by_store, by_llm, scored),
-        not_compared=sorted(set(corpus.labels if labels is None else running) - set(scored)),
+        not_compared=[label for label in corpus.labels if labels is None and label not in scored],
+        unscored={label: hits[label] for label in sorted(running) if label not in scored},
+        warnings=corpus.describe(corpus.problems),
         store_ms=1000 * median(seconds),
         llm_ms=1000 * median(sum(reply.seconds for reply in answers[at].replies) for at in timed),
         usage=usage,
@@ -151,4 +156,5 @@ def _difference(document: Document, by_store: Collection[Mention], answer: Label
         Disputed(*mention, "store" if mention in by_store else "llm", mention in document.mentions)
         for mention in sorted(set(by_store) ^ set(answer.mentions))
     ]
-    return Difference(document.line, document.text, disputed, next(iter(answer.faults), None))
+    source = document.origin.source if document.origin else None
+    return Difference(source, document.line, document.text, disputed, next(iter(answer.faults), None))

@@ -55,8 +55,12 @@ class Disputed:
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """A text on which the two differ. `fault` says why the LLM's answer was of no use, if it was."""
+    """A text on which the two differ. `fault` says why the LLM's answer was of no use, if it was.
 
+    `source` is its file or sheet, where the labelled data has several.
+    """
+
+    source: str | None
     line: int
     text: str
     mentions: list[Disputed]
@@ -65,7 +69,11 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """The times are medians for one text. `failures` has a cause for each text that the LLM failed on."""
+    """The times are medians for one text. `failures` has a cause for each text that the LLM failed on.
+
+    The store lacks the labels in `not_compared`. The file lacks those in `unscored`, which counts their
+    hits. The `warnings` are the file's.
+    """
 
     model: str
     mode: str
@@ -74,6 +82,8 @@ class Comparison:
     labels: dict[str, LabelRow]
     micro: LabelRow
     not_compared: list[str]
+    unscored: dict[str, int]
+    warnings: list[str]
     store_ms: float
     llm_ms: float
     usage: Usage
@@ -91,6 +101,7 @@ class Comparison:
 
     def notes(self) -> list[str]:
         notes = [
+            *self.warnings,
             f"Median time for one text: {self.store_ms:,.1f} ms (store) and {self.llm_ms:,.1f} ms (LLM).",
             str(self.usage),
         ]
@@ -107,9 +118,10 @@ class Comparison:
                 f"{self.unaligned:,} of the LLM's mentions could not be aligned, and are not scored."
             )
         if self.not_compared:
-            notes.append(
-                f"Not compared, since the store or the file lacks them: {', '.join(self.not_compared)}."
-            )
+            notes.append(f"Not compared, since the store lacks them: {', '.join(self.not_compared)}.")
+        if self.unscored:
+            hits = ", ".join(f"{label} {count:,}" for label, count in self.unscored.items())
+            notes.append(f"The store's hits of the labels that the file lacks, which are not scored: {hits}.")
         return [*notes, f"They differ on {len(self.differences):,} of the texts."]
 
     def to_dict(self) -> dict[str, Any]:

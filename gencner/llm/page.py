@@ -57,7 +57,8 @@ def _row(tag: str, cells: Iterable[str]) -> str:
 
 def _difference(difference: Difference) -> Iterator[str]:
     text = difference.text
-    yield f"<h3>Line {difference.line}</h3>"
+    source = f" of {escape(difference.source)}" if difference.source else ""
+    yield f"<h3>Line {difference.line}{source}</h3>"
     if difference.fault:
         yield f"<p>The LLM failed here: {escape(difference.fault)}.</p>"
     yield "<table>"

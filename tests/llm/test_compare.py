@@ -65,6 +65,31 @@ def test_both_are_scored_on_the_labels_that_the_store_and_the_file_share(compare
     assert server.questions == [row["text"] for row in ROWS]
 
 
+def test_the_stores_hits_of_labels_that_the_file_lacks_are_shown(compare):
+    found = compare(label_map="person=O")
+    assert (found.unscored, found.not_compared) == ({"organization": 0, "person": 10}, ["drug"])
+    assert "not scored: organization 0, person 10." in found.to_html()
+
+
+def test_a_model_labelled_file_is_named_in_every_output(command, scripted_store, tmp_path):
+    gold = toy.write_jsonl(tmp_path / "gold.jsonl", [row | {"model_labelled": "big"} for row in ROWS])
+    printed = command("compare", gold, "--output", tmp_path / "page.html").out
+    (warning,) = json.loads(command("compare", gold, "--json").out)["warnings"]
+    for shown in (printed, warning, (tmp_path / "page.html").read_text(encoding="utf-8")):
+        assert "it is model-labelled (10 of its records" in shown
+
+
+def test_a_difference_names_its_file_where_there_are_several(command, server, scripted_store, tmp_path):
+    for name, text, mentions in [("a", "Noor left.", "T1\tperson 0 4\tNoor\n"), ("b&c", "Ada left.", "")]:
+        (tmp_path / f"{name}.txt").write_text(text)
+        (tmp_path / f"{name}.ann").write_text(mentions)
+    server.answer = lambda request: naming()
+    assert "no mention are left out (1 of 2" in command("compare", tmp_path).out
+    printed = command("compare", tmp_path, "--format", "brat-reviewed", "--output", tmp_path / "page.html")
+    assert "b&c.ann:1: only the store, wrong: [Ada" in printed.out
+    assert "b&amp;c.ann</h3>" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 def test_a_rerun_asks_nothing_and_gives_the_same_figures(compare, server):
     server.replies.append(completion("Hm."))
     compare(sample=4)

@@ -140,9 +140,9 @@ def _row(documents: Sequence[Document], by_store: Found, by_llm: Found, labels: 
         [score([d.mentions], [own], labels).micro for d, own in zip(documents, found, strict=True)]
         for found in (by_store, by_llm)
     )
-    return LabelRow(
-        sum(store, Counts()), sum(llm, Counts()), paired_bootstrap(store, llm, resamples=RESAMPLES)
-    )
+    interval = paired_bootstrap(store, llm, resamples=RESAMPLES)
+    differing = sum(ours != theirs for ours, theirs in zip(store, llm, strict=True))
+    return LabelRow(sum(store, Counts()), sum(llm, Counts()), interval, differing)
 
 
 def _cost(usage: Usage, price: tuple[float, float] | None) -> float | None:

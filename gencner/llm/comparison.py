@@ -1,5 +1,6 @@
 """What `compare` finds, and the cells and sentences that the terminal and the page both show."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -7,17 +8,32 @@ from gencner.corpus.metrics import Counts
 from gencner.llm.labelling import Usage
 
 HEADINGS = ("label", "mentions", "store F1", "LLM F1", "difference", "95% interval", "better")
+# Chance favours one side in all of five texts more than once in 20 times, and no redraw of them shows that.
+MIN_DIFFERING_TEXTS = 6
 
 
 @dataclass(frozen=True, slots=True)
 class LabelRow:
-    """`interval` is the 95% interval of the store's F1 less the LLM's, from resampling the texts."""
+    """`interval` is the 95% interval of the store's F1 less the LLM's, from resampling the texts.
+
+    `differing_texts` are those in which the two score differently.
+    """
 
     store: Counts
     llm: Counts
     interval: tuple[float, float]
+    differing_texts: int
+
+    @property
+    def better(self) -> Literal["store", "LLM", "unclear"]:
+        low, high = self.interval
+        if self.differing_texts < MIN_DIFFERING_TEXTS or low <= 0 <= high:
+            return "unclear"
+        return "store" if low > 0 else "LLM"
 
     def cells(self) -> list[str]:
+        if not self.store.gold:  # a sample can miss a rare label, whose F1 is then 0 for any system
+            return ["0", "-", "-", "-", "-", self.better]
         low, high = self.interval
         return [
             f"{self.store.gold:,}",
@@ -25,7 +41,7 @@ class LabelRow:
             f"{self.llm.f1:.1f}",
             f"{self.store.f1 - self.llm.f1:+.1f}",
             f"{low:+.1f} to {high:+.1f}",
-            "store" if low > 0 else "LLM" if high < 0 else "unclear",
+            self.better,
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -34,6 +50,7 @@ class LabelRow:
             "store": self.store.to_dict(),
             "llm": self.llm.to_dict(),
             "interval": [round(end, 2) for end in self.interval],
+            "better": self.better,
         }
 
 
@@ -106,8 +123,8 @@ class Comparison:
             str(self.usage),
         ]
         if self.cost is not None:
-            thousand = 1000 * self.cost / self.texts
-            notes.append(f"The LLM's cost: {self.cost:,.4f} for these texts, or {thousand:,.4f} for 1,000.")
+            cost, thousand = _amount(self.cost), _amount(1000 * self.cost / self.texts)
+            notes.append(f"The LLM's cost: {cost} for these texts, or {thousand} for 1,000.")
         if self.failures:
             notes.append(
                 f"The LLM failed on {len(self.failures):,} of the texts, and their mentions count as missed. "
@@ -132,3 +149,9 @@ class Comparison:
         from gencner.llm.page import render
 
         return render(self)
+
+
+def _amount(cost: float) -> str:
+    """With two significant digits at least, so that a small cost does not look like none."""
+    decimals = max(4, 1 - math.floor(math.log10(cost))) if 0 < cost < 1 else 4
+    return f"{cost:,.{decimals}f}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from html import escape
 
-from gencner.llm.comparison import HEADINGS, Comparison, Difference
+from gencner.llm.comparison import HEADINGS, MIN_DIFFERING_TEXTS, Comparison, Difference
 
 CONTEXT_CHARS = 120
 
@@ -42,7 +42,8 @@ def render(comparison: Comparison) -> str:
         *(_row("td", cells) for cells in comparison.table()),
         "</table></div>",
         "<p>F1 counts exact offsets. The difference is the store's F1 less the LLM's. "
-        "One side is better only if the whole interval is in its favour.</p>",
+        "One side is better only if the whole interval is in its favour, "
+        f"and they score differently in at least {MIN_DIFFERING_TEXTS} texts.</p>",
         *(f"<p>{escape(note)}</p>" for note in comparison.notes()),
         *(["<h2>Where they differ</h2>"] if comparison.differences else []),
         *(part for difference in comparison.differences for part in _difference(difference)),

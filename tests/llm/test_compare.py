@@ -98,6 +98,24 @@ def test_a_rerun_asks_nothing_and_gives_the_same_figures(compare, server):
     assert (second.micro, second.llm_ms, second.failures) == (first.micro, first.llm_ms, first.failures)
 
 
+@pytest.mark.parametrize(("texts", "better"), [(1, "unclear"), (5, "unclear"), (6, "LLM")])
+def test_a_few_texts_make_no_side_better(compare, texts, better):
+    location = compare(sample=texts).labels["location"]
+    assert location.interval == (-100, -100)
+    assert location.cells()[-1] == location.to_dict()["better"] == better
+
+
+def test_a_label_that_the_sample_misses_has_no_f1(compare, gold):
+    toy.write_jsonl(gold, [toy.record("[Ada](person) left."), toy.record("Snow closed [Oslo](location).")])
+    rows = [cells for cells in compare(sample=1).table() if cells[1] == "0"]
+    assert [cells[2:] for cells in rows] == [["-", "-", "-", "-", "unclear"]]
+
+
+@pytest.mark.parametrize(("price", "shown"), [(0.02, "0.000011 for these texts"), (0, "0.0000 for these")])
+def test_a_small_cost_is_not_shown_as_none(compare, price, shown):
+    assert shown in compare(price=(price, price)).to_html()
+
+
 def test_uncounted_tokens_give_no_cost(compare, server):
     server.replies.append(completion("[]", usage=None))
     found = compare(price=(1, 1))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.metrics import Counts, mentions_of, paired_bootstrap, score
@@ -22,6 +22,7 @@ from gencner.llm.endpoint import Endpoint
 from gencner.llm.labelling import Labelled, OnProgress, Usage, label_texts
 from gencner.llm.prompt import choose_shots, opening_turns, read_examples
 from gencner.store.store import Store
+from gencner.text.copies import KnownTexts
 
 RESAMPLES = 2000
 TIMED_TEXTS = 50
@@ -65,7 +66,8 @@ def compare(
         raise InputError("--sample must be 1 or more.")
     cache = ReplyCache(reuse=lambda reply: not fresh)
     chat = Endpoint(url, model, max_tokens=max_tokens, parallel=parallel, cache=cache)
-    corpus = read_labelled(gold, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
+    reading: dict[str, Any] = {"encoding": encoding, "format": format, "scheme": scheme}
+    corpus = read_labelled(gold, label_map=label_map, **reading)
     corpus.raise_errors()
     running = Store.open(adapters).manifest.select(labels)
     if not (scored := sorted(set(running) & set(corpus.labels))):
@@ -75,7 +77,10 @@ def compare(
         )
     documents = _drawn(corpus.documents, sample)
     texts = [document.text for document in documents]
-    shown = _unscored_shots(examples, scored, label_map, shots, corpus.documents) if examples else []
+    shown = []
+    if examples:
+        pool = _unscored(read_examples(examples, scored, label_map, **reading), corpus.documents, examples)
+        shown = choose_shots(pool, scored, shots)
     extractor = Extractor.load(adapters, mode=mode, engine=engine)
 
     opening = opening_turns(scored, shown, instructions)
@@ -124,15 +129,12 @@ def _drawn(items: Sequence[Item], count: int | None) -> list[Item]:
     return [items[at] for at in sorted(shuffled[:count])]
 
 
-def _unscored_shots(
-    examples: str | Path, labels: Sequence[str], label_map: str | None, count: int, gold: Sequence[Document]
-) -> list[Document]:
+def _unscored(examples: Sequence[Document], gold: Sequence[Document], source: str | Path) -> list[Document]:
     """An example that is also scored would give the model its answer."""
-    scored = {document.text for document in gold}
-    others = [d for d in read_examples(examples, labels, label_map) if d.text not in scored]
-    if not others:
-        raise InputError(f"Every text of {examples} is also scored. Give --examples the training file.")
-    return choose_shots(others, labels, count)
+    scored = KnownTexts(document.text for document in gold)
+    if not (others := [example for example in examples if example.text not in scored]):
+        raise InputError(f"Every text of {source} is also scored. Give --examples the training file.")
+    return others
 
 
 def _row(documents: Sequence[Document], by_store: Found, by_llm: Found, labels: Sequence[str]) -> LabelRow:

@@ -126,8 +126,19 @@ def test_a_scored_text_is_never_shown_as_an_example(compare, server, gold, tmp_p
     with pytest.raises(InputError, match="is also scored"):
         compare(examples=gold)
     other = toy.record("[Ines](person) left [Lund](location).")
-    assert compare(examples=toy.write_jsonl(tmp_path / "train.jsonl", [*ROWS, other]), sample=2).shots == 1
+    tokenised = toy.record("On day 3 , [Ada](person) took codeine in [Oslo](location) .")
+    train = toy.write_jsonl(tmp_path / "train.jsonl", [*ROWS, tokenised, other])
+    assert compare(examples=train, sample=2).shots == 1
     assert server.requests[0]["messages"][1]["content"] == other["text"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_examples_may_be_saved_as_the_scored_file_is(command, server, scripted_store, tmp_path, encoding):
+    gold, train = tmp_path / "gold.csv", tmp_path / "train.csv"
+    gold.write_bytes("text;mention;label\r\nZoë left.;Zoë;person\r\n".encode("cp1252"))
+    train.write_bytes("text;mention;label\r\nRené came.;René;person\r\n".encode(encoding))
+    command("compare", gold, "--examples", train, "--encoding", "cp1252")
+    assert [turn["content"] for turn in server.requests[0]["messages"][1::2]] == ["René came.", "Zoë left."]
 
 
 def test_text_stays_text_in_the_page_and_the_terminal(command, server, scripted_store, tmp_path):

@@ -58,6 +58,7 @@ def annotate(
             instructions=instructions,
             examples=examples,
             label_map=label_map,
+            encoding=encoding,
             shots=shots,
             nested=nested,
             max_tokens=max_tokens,

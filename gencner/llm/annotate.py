@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from gencner.corpus.labels import normal_label
-from gencner.errors import EngineError, InputError
+from gencner.corpus.reading import read_labelled
+from gencner.errors import InputError
 from gencner.extraction.options import labels_of_names
 from gencner.llm.cache import ReplyCache
 from gencner.llm.chat import PARALLEL_REQUESTS, SHOTS
 from gencner.llm.endpoint import Endpoint
-from gencner.llm.labelling import Labelled, OnProgress, Usage, fault_of, label_texts
-from gencner.llm.prompt import choose_shots, opening_turns, read_examples
+from gencner.llm.labelling import Labelled, OnProgress, Usage, fault_of, label_texts, unless_hopeless
+from gencner.llm.prompt import choose_shots, examples_in, opening_turns
 from gencner.system.disk import sha256, write_atomically
-
-TRIAL_TEXTS = 20  # if all of these fail, the rest are not worth paying for
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +41,7 @@ def annotate(
     instructions: str = "",
     examples: str | Path | None = None,
     label_map: str | None = None,
+    encoding: str = "utf-8",
     shots: int = SHOTS,
     nested: bool = False,
     max_tokens: int | None = None,
@@ -63,17 +63,12 @@ def annotate(
     instructions = "\n".join([*descriptions, instructions])
     cache = ReplyCache(reuse=lambda reply: not fresh and not fault_of(reply))
     _require_free(path, cache, overwrite=overwrite)
-    shown = choose_shots(read_examples(examples, names, label_map), names, shots) if examples else []
+    corpus = read_labelled(examples, label_map=label_map, encoding=encoding) if examples else None
+    shown = choose_shots(examples_in(corpus, names), names, shots) if corpus else []
     chat = Endpoint(url, model, max_tokens=max_tokens, parallel=parallel, cache=cache)
     opening, plain = opening_turns(names, shown, instructions), [record["text"] for record in records]
-    results: list[Labelled] = []
-    for result in label_texts(chat, opening, names, plain, nested=nested, on_progress=on_progress):
-        results.append(result)
-        if len(results) == TRIAL_TEXTS < len(records) and all(_is_lost(tried) for tried in results):
-            raise EngineError(
-                f"{model} gave no usable answer for the first {TRIAL_TEXTS} texts ({result.faults[0]}). "
-                "Try a larger model, --examples, or a higher --max-tokens."
-            )
+    answers = label_texts(chat, opening, names, plain, nested=nested, on_progress=on_progress)
+    results = unless_hopeless(answers, len(plain), model)
     lines = (
         json.dumps(record | _fields(record["text"], result, model), ensure_ascii=False, default=str) + "\n"
         for record, result in zip(records, results, strict=True)
@@ -121,10 +116,6 @@ def _require_free(path: Path, cache: ReplyCache, *, overwrite: bool) -> None:
             f"{path} exists, and is not as annotate left it: it may hold corrections. "
             "Name another file, or add --overwrite."
         )
-
-
-def _is_lost(result: Labelled) -> bool:
-    return bool(result.faults) and not result.mentions
 
 
 def _fields(text: str, result: Labelled, model: str) -> dict[str, Any]:

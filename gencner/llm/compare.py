@@ -4,10 +4,11 @@ import math
 import random
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.metrics import Counts, mentions_of, paired_bootstrap, score
@@ -19,8 +20,8 @@ from gencner.llm.cache import ReplyCache
 from gencner.llm.chat import PARALLEL_REQUESTS, SHOTS
 from gencner.llm.comparison import Comparison, Difference, Disputed, LabelRow
 from gencner.llm.endpoint import Endpoint
-from gencner.llm.labelling import Labelled, OnProgress, Usage, label_texts
-from gencner.llm.prompt import choose_shots, opening_turns, read_examples
+from gencner.llm.labelling import Labelled, OnProgress, Usage, label_texts, unless_hopeless
+from gencner.llm.prompt import choose_shots, examples_in, opening_turns
 from gencner.store.store import Store
 from gencner.text.copies import KnownTexts
 
@@ -66,8 +67,8 @@ def compare(
         raise InputError("--sample must be 1 or more.")
     cache = ReplyCache(reuse=lambda reply: not fresh)
     chat = Endpoint(url, model, max_tokens=max_tokens, parallel=parallel, cache=cache)
-    reading: dict[str, Any] = {"encoding": encoding, "format": format, "scheme": scheme}
-    corpus = read_labelled(gold, label_map=label_map, **reading)
+    read = partial(read_labelled, label_map=label_map, encoding=encoding, format=format, scheme=scheme)
+    corpus = read(gold)
     corpus.raise_errors()
     running = Store.open(adapters).manifest.select(labels)
     if not (scored := sorted(set(running) & set(corpus.labels))):
@@ -79,12 +80,13 @@ def compare(
     texts = [document.text for document in documents]
     shown = []
     if examples:
-        pool = _unscored(read_examples(examples, scored, label_map, **reading), corpus.documents, examples)
+        pool = _unscored(examples_in(read(examples), scored), corpus.documents, examples)
         shown = choose_shots(pool, scored, shots)
     extractor = Extractor.load(adapters, mode=mode, engine=engine)
 
     opening = opening_turns(scored, shown, instructions)
-    answers = list(label_texts(chat, opening, scored, texts, nested=nested, on_progress=on_progress))
+    asking = label_texts(chat, opening, scored, texts, nested=nested, on_progress=on_progress)
+    answers = unless_hopeless(asking, len(texts), model)
 
     # This also warms the models up, so it comes before the timing.
     results = extractor.pipe(texts, labels=running, nested=nested)

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import islice
 
 from gencner.corpus.documents import Mention
+from gencner.errors import EngineError
 from gencner.llm.answers import Unaligned, align, read_answer
 from gencner.llm.chat import Chat, Conversation, Reply
 from gencner.llm.passages import split_passages
+
+TRIAL_TEXTS = 20
 
 OnProgress = Callable[[int, int], None]
 """Told how many requests have been answered, and how many there are."""
@@ -80,6 +84,17 @@ def label_texts(
                 if on_progress:
                     on_progress(done, len(questions))
             yield result
+
+
+def unless_hopeless(answers: Iterator[Labelled], texts: int, model: str) -> list[Labelled]:
+    """All of them. If the first few all fail, the rest are not worth paying for."""
+    tried = list(islice(answers, TRIAL_TEXTS))
+    if texts > TRIAL_TEXTS and all(result.faults and not result.mentions for result in tried):
+        raise EngineError(
+            f"{model} gave no usable answer for the first {TRIAL_TEXTS} texts ({tried[-1].faults[0]}). "
+            "Try a larger model, --examples, or a higher --max-tokens."
+        )
+    return [*tried, *answers]
 
 
 def fault_of(reply: Reply) -> str | None:

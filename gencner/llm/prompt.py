@@ -2,11 +2,9 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
 
 from gencner.corpus.documents import Document, Mention
-from gencner.corpus.reading import read_labelled
+from gencner.corpus.reading import Corpus
 from gencner.errors import InputError
 from gencner.llm.answers import write_answer
 from gencner.llm.chat import Conversation, assistant_turn, user_turn
@@ -42,22 +40,12 @@ def choose_shots(
     return chosen
 
 
-def read_examples(
-    source: str | Path, labels: Sequence[str], label_map: str | None, **reading: Any
-) -> list[Document]:
-    """The options in `reading` were given for another file, so they serve only if this one needs them."""
-    try:
-        corpus = read_labelled(source, label_map=label_map)
-        corpus.raise_errors()
-    except InputError:
-        if not reading:
-            raise
-        corpus = read_labelled(source, label_map=label_map, **reading)
-        corpus.raise_errors()
+def examples_in(corpus: Corpus, labels: Sequence[str]) -> list[Document]:
+    corpus.raise_errors()
     if missing := [label for label in labels if label not in corpus.labels]:
         raise InputError(
-            f"{source} has no mention of {', '.join(missing)}, so its examples would teach the model to "
-            f"skip that. Its labels: {', '.join(corpus.labels) or 'none'}. Rename them with --map, or "
+            f"{corpus.source} has no mention of {', '.join(missing)}, so its examples would teach the model "
+            f"to skip that. Its labels: {', '.join(corpus.labels) or 'none'}. Rename them with --map, or "
             "label some more."
         )
     return corpus.documents

@@ -90,6 +90,15 @@ def test_a_failed_text_is_not_learned_as_empty_and_is_retried(command, server, t
     assert read_labelled(tmp_path / "out.jsonl").labels == {"person": 2}
 
 
+def test_examples_are_read_in_the_encoding_of_the_texts(command, server, tmp_path):
+    texts, examples = tmp_path / "texts.csv", tmp_path / "examples.csv"
+    texts.write_bytes("id,text\r\n1,Zoë left.\r\n".encode("cp1252"))
+    examples.write_bytes("text;mention;label\r\nRené came.;René;person\r\n".encode("cp1252"))
+    options = ("--labels", "person", "--examples", examples, "--encoding", "cp1252")
+    command("annotate", texts, *options, "--output", tmp_path / "out.jsonl")
+    assert [turn["content"] for turn in server.requests[0]["messages"][1::2]] == ["René came.", "Zoë left."]
+
+
 def test_a_bad_record_is_named_and_the_others_are_labelled(command, tmp_path):
     (texts := tmp_path / "texts.jsonl").write_text('{"text": "Ada left."}\n{"text": \n')
     printed = command("annotate", texts, "--labels", "person", "--output", tmp_path / "out.jsonl", status=3)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import gencner
 from gencner.cli import app
 from gencner.entities import Entity, Result
-from gencner.errors import InputError
+from gencner.errors import EngineError, InputError
 from support import toy
 from support.chat_server import completion, naming
 
@@ -116,6 +116,14 @@ def test_a_small_cost_is_not_shown_as_none(compare, price, shown):
     assert shown in compare(price=(price, price)).to_html()
 
 
+def test_a_model_that_never_answers_usably_is_not_paid_for_the_whole_file(server, scripted_store, tmp_path):
+    rows = [toy.record(f"On day {day}, [Ada](person) left.") for day in range(300)]
+    server.answer = lambda request: completion("Hello!")
+    with pytest.raises(EngineError, match=r"first 20 texts.*Hello"):
+        gencner.compare(toy.write_jsonl(tmp_path / "gold.jsonl", rows), url=server.url, model="big")
+    assert len(server.requests) < 150
+
+
 def test_uncounted_tokens_give_no_cost(compare, server):
     server.replies.append(completion("[]", usage=None))
     found = compare(price=(1, 1))
@@ -132,11 +140,10 @@ def test_a_scored_text_is_never_shown_as_an_example(compare, server, gold, tmp_p
     assert server.requests[0]["messages"][1]["content"] == other["text"]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-def test_examples_may_be_saved_as_the_scored_file_is(command, server, scripted_store, tmp_path, encoding):
+def test_examples_are_read_as_the_scored_file_is(command, server, scripted_store, tmp_path):
     gold, train = tmp_path / "gold.csv", tmp_path / "train.csv"
     gold.write_bytes("text;mention;label\r\nZoë left.;Zoë;person\r\n".encode("cp1252"))
-    train.write_bytes("text;mention;label\r\nRené came.;René;person\r\n".encode(encoding))
+    train.write_bytes("text;mention;label\r\nRené came.;René;person\r\n".encode("cp1252"))
     command("compare", gold, "--examples", train, "--encoding", "cp1252")
     assert [turn["content"] for turn in server.requests[0]["messages"][1::2]] == ["René came.", "Zoë left."]
 

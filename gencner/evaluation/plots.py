@@ -22,14 +22,8 @@ _MODE_STYLES = {"fast": ("--", "s"), "generate": (":", "^")}
 
 def draw_all(summary: Summary, folder: Path) -> dict[str, str]:
     """Returns the captions of the plots that were drawn, by file name."""
-    plots: dict[str, tuple[str, Callable[[Summary], Figure | None]]] = {
-        "f1-by-step.png": ("F1 by step", _f1_by_step),
-        "forgetting.png": ("Forgetting", _forgetting),
-        "f1-against-time.png": ("F1 against time", _f1_against_time),
-        "first-losses.png": ("The loss with and without the fast expert", _first_losses),
-    }
     drawn = {}
-    for name, (caption, draw) in plots.items():
+    for name, (caption, draw) in PLOTS.items():
         if figure := draw(summary):
             figure.suptitle(caption)
             figure.savefig(folder / name, dpi=DOTS_PER_INCH, metadata={"Software": None})
@@ -129,3 +123,11 @@ def _style(summary: Summary, row: Row) -> dict[str, Any]:
     colours = dict(zip(methods, cycle(map(palette, range(palette.N)))))
     line, marker = _MODE_STYLES.get(row.mode, ("-", "o"))
     return {"color": colours[row.method], "linestyle": line, "marker": marker, "markersize": 4}
+
+
+PLOTS: dict[str, tuple[str, Callable[[Summary], Figure | None]]] = {
+    "f1-by-step.png": ("F1 by step", _f1_by_step),
+    "forgetting.png": ("Forgetting", _forgetting),
+    "f1-against-time.png": ("F1 against time", _f1_against_time),
+    "first-losses.png": ("The loss with and without the fast expert", _first_losses),
+}

@@ -38,9 +38,13 @@ def write_report(spec: Spec, output: OutputFolder) -> Path | None:
 
 def withdraw_outdated_report(spec: Spec, output: OutputFolder) -> None:
     """Otherwise the old figures would outlast a new run that fails."""
+    from gencner.evaluation.plots import PLOTS
+
     if not any(stored_runs(spec, output).values()):
-        for name in (MARKDOWN, JSON):
+        for name in (MARKDOWN, JSON, *PLOTS):
             (output.root / name).unlink(missing_ok=True)
+        for predictions in output.root.glob("step-*.jsonl.gz"):
+            predictions.unlink()
 
 
 def _keep_headline_predictions(

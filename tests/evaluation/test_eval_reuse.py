@@ -136,7 +136,7 @@ def test_an_old_report_does_not_outlast_a_failed_run_on_new_data(folder, endpoin
     endpoint.answer = lambda request: (401, {})
     with pytest.raises(GencnerError, match="did not finish"):
         folder.run()
-    assert not list(folder.root.glob("out/report.*"))
+    assert not [path for kind in ("report.*", "*.png", "step-*") for path in folder.root.glob(f"out/{kind}")]
 
 
 def test_an_order_that_was_changed_under_its_name_is_not_reported(folder):

@@ -16,7 +16,7 @@ from gencner.corpus.spreadsheet import WORD_JOINER, places_of
 from gencner.entities import Entity
 from gencner.errors import InputError
 from gencner.system.disk import write_atomically
-from gencner.text.words import split_words
+from gencner.text.words import Word, split_words
 
 SuggestionFormat = Literal["jsonl", "label-studio", "doccano", "xlsx", "csv"]
 
@@ -118,15 +118,15 @@ def _rows(suggestions: Sequence[Suggestion]) -> Iterator[Sequence[str]]:
     yield _HEADINGS
     for each in suggestions:
         # A row labels every occurrence of its mention, so a string can have only its likeliest label.
-        mentions = {entity: _mention_cell(each.text, entity) for entity in each.entities}
+        words = split_words(each.text)
+        mentions = {entity: _mention_cell(each.text, words, entity) for entity in each.entities}
         labels = {mentions[e]: e.label for e in sorted(each.entities, key=lambda e: e.score)}
         for mention, label in {m: labels[m] for m in mentions.values()}.items() or [("", "")]:
             yield [_NOT_FOR_A_CELL.sub(" ", cell) for cell in (each.text, mention, label, str(each.id))]
 
 
-def _mention_cell(text: str, entity: Entity) -> str:
+def _mention_cell(text: str, words: Sequence[Word], entity: Entity) -> str:
     """Widened to whole words if it would not be found again otherwise."""
-    words = split_words(text)
     if (entity.start, entity.end) in places_of(text, words, entity.text):
         return entity.text
     first, last = word_around(words, entity.start), word_around(words, entity.end)

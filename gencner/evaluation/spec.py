@@ -117,10 +117,15 @@ class EncoderBaseline(_Table):
 
 
 class SpanBaseline(EncoderBaseline):
-    """With `fit_threshold`, each task decides at a threshold fitted on its dev, and not at 0.5."""
+    """With `fit_threshold`, each task decides at a threshold fitted on its dev, and not at 0.5.
+
+    `later_pace` and `freeze_old_heads` hold on to the old labels in the way of CFNER's taggers.
+    """
 
     kind: Literal["fse", "spankl", "upper-bound"]
     fit_threshold: bool | None = None
+    later_pace: PositiveFloat | None = None
+    freeze_old_heads: bool | None = None
     ablation: Literal["no-fast-expert", "unshared-fast-expert", "no-sampling", "length-limit"] | None = None
 
     @model_validator(mode="after")

@@ -9,17 +9,19 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import Example, LabelledSpan
 from gencner.evaluation.methods import chat, create_method, spt
 from gencner.evaluation.methods.answers import FORMATS, place
+from gencner.evaluation.methods.baseline import WEIGHTS
 from gencner.evaluation.methods.bio import IGNORED, gold_tags, viterbi
 from gencner.evaluation.methods.interface import Bench
 from gencner.evaluation.methods.tagger import COSINE_SCALE, CosineTagger
 from gencner.evaluation.methods.tagging import extendner_loss
-from gencner.evaluation.spec import PromptedLlm, TaggingBaseline
+from gencner.evaluation.spec import PromptedLlm, SpanBaseline, TaggingBaseline
 from gencner.evaluation.workspace import Workspace
 from gencner.learning.task_data import TaskData
 from gencner.store.pretrained import Pretrained
@@ -83,6 +85,23 @@ def test_an_offset_fitted_on_dev_stops_a_new_label_from_taking_every_word(tiny_m
         fitted = method.conclude(tagger, None, TaskData("t", ("person",), (), dev), None, tmp_path)
     assert fitted == {"offset": -1, "f1_without_offset": 50, "f1_with_offset": 100}
     assert (tagger([words])[0] - before)[0, 0].tolist() == pytest.approx([0, 0, 0, -1, -1], abs=1e-4)
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+def test_a_span_model_can_leave_its_old_heads_still_while_the_encoder_moves(tiny_models, tmp_path, freeze):
+    settings = SpanBaseline(
+        kind="fse", encoder=str(tiny_models["encoder"]), epochs=2, freeze_old_heads=freeze
+    )
+    method = create_method(settings, Bench("fg-pg", False, Workspace(tmp_path), Progress(shown=False)))
+    labelled = {"place": Mention(0, 4, "place"), "person": Mention(9, 12, "person")}
+    tasks = [TaskData(n, (n,), *[[Document("Lund met Ada", (m,))]] * 2) for n, m in labelled.items()]
+    first, second = tmp_path / "first", tmp_path / "second"
+    for count, previous, folder in [(1, None, first), (2, first, second)]:
+        folder.mkdir()
+        method.learn(tasks[:count], previous, folder)
+    before, after = (load_file(folder / WEIGHTS) for folder in (first, second))
+    moved = {name.partition(".")[0] for name in before if not before[name].equal(after[name])}
+    assert "encoder" in moved and ("slow_experts" in moved) != freeze
 
 
 def test_pseudo_labels_go_to_the_surer_half_of_each_tag_and_the_rest_is_ignored():

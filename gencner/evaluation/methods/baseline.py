@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from gencner.corpus.documents import Mention
 from gencner.corpus.examples import Example, to_examples
@@ -84,6 +84,10 @@ class Baseline(Method, Generic[Network]):
     def initialise(self, network: Network, examples: Sequence[Example]) -> None:
         """Give a later task's new weights their start."""
 
+    def frozen(self, network: Network) -> list[nn.Parameter]:
+        """The weights that earlier steps learned and this one leaves as they are."""
+        return []
+
     def conclude(
         self, network: Network, loss: Loss, data: TaskData, previous: Path | None, folder: Path
     ) -> dict[str, float]:
@@ -136,7 +140,11 @@ class Baseline(Method, Generic[Network]):
                     best.update({name: weight.data.clone() for name, weight in weights.items()})
                 network.train()
 
-        rates = network.rates(pace * self._settings.rate, HEAD_RATE)
+        frozen = set(self.frozen(network))
+        rates = [
+            (rate, [weight for weight in group if weight not in frozen])
+            for rate, group in network.rates(pace * self._settings.rate, HEAD_RATE)
+        ]
         with self.bench.progress.stage(f"Training on {data.task}") as show:
             train(network, rates, batches, loss, Run(data.seed, on_step=after_step))
         network.load_state_dict(best, strict=False)

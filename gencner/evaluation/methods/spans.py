@@ -93,7 +93,8 @@ class SpanMethod(Baseline[SpanNetwork]):
         super().__init__(settings, bench)
         self.is_cumulative = settings.kind == "upper-bound"
         self._variant = VARIANTS[settings.ablation or settings.kind]
-        self._uses_thresholds = settings.fit_threshold
+        self._uses_thresholds, self._freezes_old_heads = settings.fit_threshold, settings.freeze_old_heads
+        self.later_pace = settings.later_pace or 1.0
 
     def identity(self, *, is_first: bool) -> object:
         """Thresholds are always fitted, so a method that uses them shares the models of one that does not."""
@@ -105,6 +106,11 @@ class SpanMethod(Baseline[SpanNetwork]):
 
     def add_task(self, network: SpanNetwork, data: TaskData) -> None:
         network.add_task(data.task, [label for label in data.labels if label not in network.labels])
+
+    def frozen(self, network: SpanNetwork) -> list[nn.Parameter]:
+        """A slice may hold no mention of an old label, whose head would then only ever be pushed down."""
+        *old, _ = network.slow_experts.values()
+        return [weight for head in old for weight in head.parameters()] if self._freezes_old_heads else []
 
     def loss(self, network: SpanNetwork, teacher: SpanNetwork | None, examples: Sequence[Example]) -> Loss:
         distilled = len(teacher.labels) if teacher and not self.is_cumulative else 0

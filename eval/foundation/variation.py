@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from eval.foundation.swapping import MentionSwapper
 from gencner.corpus.examples import Example, LabelledSpan
+from gencner.spanfilter.swapping import MentionSwapper
 from gencner.text.windows import MAX_WINDOW_WORDS
 from gencner.text.words import Gap
 

@@ -15,7 +15,12 @@ from gencner.corpus.examples import Example
 from gencner.spanfilter.experts import Expert
 from gencner.spanfilter.layers import PRIOR_LOGIT, SpanLayer, logits
 from gencner.spanfilter.names import GATE_MARGIN
-from gencner.spanfilter.scarcity import held_to_names, with_even_odds, with_mentions_repeated
+from gencner.spanfilter.scarcity import (
+    held_to_names,
+    with_even_odds,
+    with_mentions_repeated,
+    with_varied_repeats,
+)
 from gencner.spanfilter.spans import SPAN_WIDTH, Encoded, narrowed, reach_of
 from gencner.spanfilter.targets import Targets
 from gencner.spanfilter.trunk import Trunk
@@ -206,7 +211,7 @@ def tune_trunk(
             loss = loss + layers.background_loss(*trunk.end_to_end([e.words for e in general]), general)
         return (loss + targets.link_loss(links)) / len(own)
 
-    drawn = examples if settings.knows_names else with_mentions_repeated(examples, lambda e: e.spans)
+    drawn = examples if settings.knows_names else with_varied_repeats(examples, run.seed)
     batches = plan_batches(drawn, trunk.pieces_in, settings.trunk_schedule, run.seed)
     del batches[settings.trunk_schedule.steps(len(examples)) :]  # the repeats are to cost no time
     steps = list(zip(batches, _draws(background, fewer, len(batches), run.seed), strict=True))

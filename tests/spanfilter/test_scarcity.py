@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gencner.corpus.examples import Example, LabelledSpan
 from gencner.learning.presets import PRESETS
 from gencner.spanfilter.scarcity import (
     MOST_REPEATS,
@@ -11,6 +12,7 @@ from gencner.spanfilter.scarcity import (
     held_to_names,
     with_even_odds,
     with_mentions_repeated,
+    with_varied_repeats,
 )
 from gencner.spanfilter.training import untrained_expert
 
@@ -43,6 +45,28 @@ def test_a_label_seen_once_gains_on_a_common_one_and_a_large_file_is_left_alone(
 def test_passages_with_a_rare_label_are_repeated_and_none_is_lost(labelled, empty, repeated):
     drawn = with_mentions_repeated([True] * labelled + [False] * empty, bool)
     assert (drawn.count(True), drawn.count(False)) == (repeated, empty)
+
+
+def test_repeats_get_other_names_and_keep_their_context_and_labels():
+    ships = [
+        Example(("The", *name, "left", "Cork", "."), (LabelledSpan(1, 1 + len(name), "ship"),))
+        for name in [("Vasa",), ("Mary", "Rose")]
+    ]
+    examples = [*ships, *[Example(("Snow", "fell", "on", "Oslo"), ())] * 20]
+    drawn = with_varied_repeats(examples, seed=0)
+    repeats = drawn[len(examples) :]
+    assert drawn[: len(examples)] == examples and len(repeats) == 2 * (MOST_REPEATS - 1)
+    assert all(e.spans == (LabelledSpan(1, len(e.words) - 3, "ship"),) for e in repeats)
+    assert {(e.words[-3], e.words[-1]) for e in repeats} == {("left", ".")}
+    assert {"Vasa", "Mary", "Oslo"} <= {e.words[1] for e in repeats}
+    assert {"Cork", "Oslo"} <= {e.words[-2] for e in repeats}  # so a strange name is no sign of a mention
+    assert drawn == with_varied_repeats(examples, seed=0)
+
+
+def test_repeats_of_text_without_capitals_are_only_swapped():
+    labelled = [Example(("eat", food), (LabelledSpan(1, 2, "food"),)) for food in ("rice", "soup")]
+    drawn = with_varied_repeats([*labelled, *[Example(("sleep",), ())] * 10], seed=0)
+    assert {example for example in drawn if example.spans} == {*labelled}
 
 
 def test_from_scratch_few_mentions_get_larger_steps_unless_the_encoder_is_wide():

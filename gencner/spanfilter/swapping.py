@@ -1,4 +1,4 @@
-"""Swapping the mentions of training sentences, so that a model learns contexts and not only names."""
+"""Swapping the mentions and names of training sentences, so that a model learns their contexts too."""
 
 import random
 from collections import defaultdict
@@ -31,6 +31,29 @@ class MentionSwapper:
             words += [Gap.parted(example.words[first])[0] + Gap.parted(opening)[1], *rest]
             position = end
         return Example((*words, *example.words[position:]), tuple(spans))
+
+
+class Renamer:
+    """It treats all names alike, labelled or not, so that a made-up one says nothing of its label."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._words = [example.words[at] for example in examples for name in _names(example) for at in name]
+
+    def __call__(self, example: Example, share: float, generator: random.Random) -> Example:
+        """Make up a `share` of the names anew, each word from those of all names."""
+        words = list(example.words)
+        for name in _names(example):
+            if generator.random() < share:
+                for at in name:
+                    words[at] = generator.choice(self._words)
+        return Example(tuple(words), example.spans)
+
+
+def _names(example: Example) -> list[list[int]]:
+    """The positions of each run of capitalised words. The first word alone is no sign of a name."""
+    words = example.words
+    runs = groupby(range(len(words)), key=lambda at: words[at].isalpha() and words[at][0].isupper())
+    return [name for is_capitalised, run in runs if is_capitalised and (name := list(run)) != [0]]
 
 
 def _labels_by_span(example: Example) -> dict[Span, tuple[str, ...]]:

@@ -23,6 +23,7 @@ from gencner.store.manifest import Band, Calibration
 THRESHOLDS = np.round([*np.arange(0.05, 0.96, 0.025), 0.965, 0.975, 0.985, 0.99], 3)
 PRIOR_THRESHOLD = 0.3
 PRIOR_MENTIONS = 1.5  # straying from it by one unit of log-odds must win this many mentions
+GENERAL_ADAPTER_THRESHOLD = 0.25  # amid those that were fitted for the starter's labels
 WEIGHTS = (0.3, 0.2, 0.4, 0.5, 0.6, 0.8)
 NEUTRAL = 0.2  # a check with this probability leaves the filter's score as it is
 BAND_HALF_WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)  # in log-odds, around the filter's threshold
@@ -129,7 +130,8 @@ def calibrate(
     fast = fit_filter(dev)
     alone = Calibration.never_asking(*fast)
     if not trials:
-        return alone, {"cascade": fast.f1, "fast": fast.f1}
+        untried = alone.model_copy(update={"generate_threshold": GENERAL_ADAPTER_THRESHOLD})
+        return untried, {"cascade": fast.f1, "fast": fast.f1}
     generate = fit_generator(asked)
     fitted = [(0.0, alone.band), *(fit_band(asked, trial, fast) for trial in trials)]
     # A generator that finds nothing only lowers a band's scores, which a few mentions may reward by luck.

@@ -33,6 +33,12 @@ def fit(dev, **options):
     return calibrate(dev, dev, trial_bands(fit_filter(dev).threshold, context=(6, 3)), **options)
 
 
+def test_an_untried_generator_does_not_get_the_threshold_of_a_filter_that_is_too_sure():
+    dev = dev_set([(True, 0.99, 0), (False, 0.8, 0)] * 200)
+    calibration, _ = calibrate(dev, dev, trials=[])
+    assert calibration.fast_threshold > 0.8 and calibration.generate_threshold == 0.25
+
+
 def with_generator_accuracy(accuracy):
     draw = random.Random(0)
     rows = []

@@ -40,7 +40,7 @@ class _Graph(nn.Module):
 
 
 def convert(trunk: Trunk, folder: Path) -> None:
-    """Write what `int8.load_trunk` reads."""
+    """Write what `int8.load_trunk` reads. An unfaithful graph is noted, so that it is not made again."""
     trunk.cpu()
     try:
         with warnings.catch_warnings(action="ignore"):  # of what `_relative_error` checks
@@ -52,7 +52,8 @@ def convert(trunk: Trunk, folder: Path) -> None:
     except Exception as failure:  # the exporter, ONNX and its runtime share no base class
         raise int8.ConversionError(str(failure).partition("\n")[0] or repr(failure)) from failure
     if not error <= MAX_ERROR:
-        raise int8.ConversionError(f"its output would be off by {error:.0%}")
+        (folder / int8.GRAPH).unlink()
+        (folder / int8.REFUSAL).write_text(f"its output would be off by {error:.0%}", encoding="utf-8")
 
 
 def _write_graph(trunk: Trunk, path: Path) -> None:

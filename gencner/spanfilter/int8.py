@@ -19,6 +19,7 @@ import onnxruntime
 
 GRAPH = "trunk.onnx"
 TOKENIZER = "tokenizer.json"
+REFUSAL = "refusal.txt"
 PIECES_PER_RUN = 192  # so that the activations stay in the processor's cache
 RUNS_AHEAD = 64  # their vectors wait in memory to be scored
 _ERRORS_ONLY = 3
@@ -37,6 +38,8 @@ def open_session(graph: Path | bytes) -> onnxruntime.InferenceSession:
 
 def load_trunk(folder: Path) -> ReadPassages:
     """A run takes passages of as many pieces each, so none is padded, and each thread takes its own runs."""
+    if (refusal := folder / REFUSAL).exists():
+        raise ConversionError(refusal.read_text(encoding="utf-8"))
     session = open_session(folder / GRAPH)
     encode = PieceEncoder(Tokenizer.from_file(str(folder / TOKENIZER)))
 

@@ -75,10 +75,14 @@ def test_once_converted_fast_needs_no_torch(tiny_store):
     assert json.loads(output.stdout)["entities"] == expected != []
 
 
-def test_an_unfaithful_conversion_gives_way_to_float32(tiny_store, empty_cache, monkeypatch, caplog):
+def test_an_unfaithful_conversion_gives_way_to_float32_for_good(tiny_store, empty_cache, monkeypatch, caplog):
     monkeypatch.setattr(conversion, "MAX_ERROR", 1e-6)
     assert scores(tiny_store, "auto") == scores(tiny_store, "float32")
-    assert "runs in float32" in caplog.text
+    assert "runs in float32" in caplog.text and not list(empty_cache.rglob("*.onnx"))
+    caplog.clear()
+    with mock.patch.object(conversion, "convert") as convert:
+        scores(tiny_store, "auto")
+    assert "would be off by" in caplog.text and not convert.called
 
 
 @pytest.mark.parametrize(

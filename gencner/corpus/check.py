@@ -14,6 +14,7 @@ from gencner.corpus.offsets import OFF_BY_ONE, word_around
 from gencner.corpus.problems import Problem, Severity, excerpt
 from gencner.corpus.reading import Corpus
 from gencner.errors import InputError
+from gencner.text.copies import KnownTexts
 from gencner.text.passages import split_passages
 from gencner.text.windows import Window
 
@@ -60,12 +61,8 @@ def commonest_mentions(corpus: Corpus) -> dict[str, dict[str, int]]:
 
 def unseen(dev: Corpus, train: Corpus) -> Corpus:
     """Without the texts whose mentions are learned from `train`."""
-    learned = set(map(_spelling, train.documents))
-    return replace(dev, documents=[d for d in dev.documents if not d.mentions or _spelling(d) not in learned])
-
-
-def _spelling(document: Document) -> str:
-    return " ".join(_composed(document.text).split())
+    learned = KnownTexts(document.text for document in train.documents)
+    return replace(dev, documents=[d for d in dev.documents if not d.mentions or d.text not in learned])
 
 
 def _composed(text: str) -> str:
@@ -159,10 +156,11 @@ def _dev_label_problems(dev: Corpus, learned: Sequence[str]) -> Iterator[Problem
 
 
 def _shared_texts(train: Corpus, dev: Corpus) -> Iterator[Problem]:
-    firsts = {_spelling(document): document for document in reversed(train.documents)}
+    learned = KnownTexts(document.text for document in train.documents)
     for document in dev.documents:
         # Short texts without a mention, such as datelines, recur in any corpus and flatter no score.
-        if document.mentions and (first := firsts.get(_spelling(document))):
+        if document.mentions and (position := learned.position_of(document.text)) is not None:
+            first = train.documents[position]
             source, unit = train.origin_of(first)
             message = (
                 f"{excerpt(document.text)} is also {unit} {first.line} of {source}, which would "

@@ -13,11 +13,19 @@ class KnownTexts:
     """It holds their copies too: tokenised, cut into sentences, joined, or with other accents and quotes."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._pieces = {piece for text in texts for piece in _pieces(text)}
+        self._positions: dict[str, int] = {}
+        for position, text in enumerate(texts):
+            for piece in _pieces(text):
+                self._positions.setdefault(piece, position)
 
     def __contains__(self, text: str) -> bool:
+        return self.position_of(text) is not None
+
+    def position_of(self, text: str) -> int | None:
+        """That of the first known text to hold the longest part of this one, if all its parts are known."""
         pieces = _pieces(text)
-        return bool(pieces) and self._pieces.issuperset(pieces)
+        is_known = pieces and all(piece in self._positions for piece in pieces)
+        return self._positions[max(pieces, key=len)] if is_known else None
 
 
 def _pieces(text: str) -> list[str]:

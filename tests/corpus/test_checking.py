@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from gencner.cli.check import check as check_command
-from gencner.corpus.check import MIN_MENTIONS, check, require_sound
+from gencner.corpus.check import MIN_MENTIONS, check, require_sound, unseen
 from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import examples_of
 from gencner.corpus.reading import Corpus
@@ -110,6 +110,14 @@ def test_dev_is_checked_with_train(read):
         require_sound(read([*SOUND, MISCOUNTED]), dev=read([MISCOUNTED], "dev.jsonl"))
     for part in ("data.txt:22: error", "dev.jsonl:1: error", "dev.jsonl: error: it has no mention of 'PER'"):
         assert part in str(raised.value)
+
+
+def test_a_tokenised_copy_of_a_training_text_is_left_out_of_dev(read):
+    copy = record("Ann  left at 3 .", ("Ann", "PER"))
+    train, dev = read(SOUND), read([record("Ann left at 300.", ("Ann", "PER")), copy], "dev.jsonl")
+    assert [document.text for document in unseen(dev, train).documents] == ["Ann left at 300."]
+    (warning,) = require_sound(train, dev=dev)
+    assert "is also line 4 of" in warning
 
 
 def test_repeated_warnings_are_grouped(read):

@@ -167,6 +167,7 @@ class TunedLlm(_Table):
     kind: Literal["autoreg-aug", "autoreg-struct", "one-step"]
     preset: str | None = None
     base_model: str | None = None
+    from_general: bool | None = None
 
 
 class PromptedLlm(_Table):

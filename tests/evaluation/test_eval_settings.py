@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 
 from gencner.errors import GencnerError
+from gencner.store.store import Store
 from support import chat_server, toy
 from support.bench import Bench
 
@@ -27,6 +28,22 @@ def test_a_spec_passes_its_switches_on_to_the_learning(tmp_path, tiny_models, ke
     switches = {"same_domain": data.same_domain, "quick": data.quick, "plain": trunk != "the foundation"}
     assert [name for name, is_on in switches.items() if is_on] == [key] * (key != "filter_only")
     assert (adapter is None) == filter_only == (key in ("quick", "filter_only"))
+
+
+@pytest.mark.starter
+def test_an_llm_baseline_starts_from_the_general_adapter_only_on_its_base_model(tmp_path, tiny_models):
+    shipped = Store.open()
+    bench = Bench(tmp_path, tiny_models, "one-step = { from_general = true }")
+    with pytest.raises(GencnerError, match="Leave out `from_general`"):
+        bench.run()
+    base_model = shipped.manifest.models.base_model.name
+    bench.write_spec(f'one-step = {{ from_general = true, base_model = "{base_model}" }}')
+    with (
+        mock.patch("gencner.evaluation.methods.tuned.add_lora", side_effect=LookupError) as add_lora,
+        pytest.raises(GencnerError, match="LookupError"),
+    ):
+        bench.run()
+    assert add_lora.call_args.args[-1] == shipped.verified(shipped.manifest.general)
 
 
 def test_tokens_that_an_endpoint_does_not_count_are_left_blank(tmp_path, tiny_models, endpoint):

@@ -12,18 +12,20 @@ from torch import Tensor
 from transformers import AutoTokenizer
 
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
+from gencner.errors import InputError
 from gencner.evaluation.methods.answers import FORMATS, Named, place
 from gencner.evaluation.methods.interface import Bench, Extraction, Method, System
 from gencner.evaluation.methods.metered import MeteredEngine
 from gencner.evaluation.results import Training
 from gencner.evaluation.spec import TunedLlm
-from gencner.generator.adapters import save_adapter
+from gencner.generator.adapters import checked_adapter, save_adapter
 from gencner.generator.engines.interface import Adapter, Engine, Request, Tokens
 from gencner.generator.engines.local import LocalEngine
-from gencner.generator.model import load_base_model
+from gencner.generator.model import load_base_model, skeleton
 from gencner.generator.prompts import Prompts, read_template
 from gencner.generator.training import Packed, add_lora, answer_loss, model_inputs
 from gencner.generator.tree import Tree
+from gencner.learning.general import shipped_models, staged_general_adapter
 from gencner.learning.presets import DEFAULT_PRESET, preset_named
 from gencner.learning.task_data import TaskData
 from gencner.system import hardware
@@ -41,21 +43,25 @@ class TunedMethod(Method):
     def __init__(self, settings: TunedLlm, bench: Bench) -> None:
         preset = preset_named(settings.preset or DEFAULT_PRESET)
         self._kind, self._format, self._bench = settings.kind, FORMATS[settings.kind], bench
-        self._generator = preset.generator
-        self._base_model, self._base_model_name = bench.find(settings.base_model or preset.base_model)
+        self._base_model, self._base_model_name = bench.find(
+            base_model := settings.base_model or preset.base_model
+        )
+        self._start = _general_adapter(base_model) if settings.from_general else None
+        self._generator = (preset.from_general_adapter() if self._start else preset).generator
         self._tokenizer = self._base_model.load(AutoTokenizer)
         self._prompts = Prompts(self._tokenizer, read_template(preset.template))
 
     def settings(self) -> dict[str, Any]:
         lora = {key: asdict(self._generator)[key] for key in ("schedule", "rate", "rank")}
-        return {"kind": self._kind, "base_model": self._base_model_name, **lora}
+        start = {"start": self._start.name} if self._start else {}
+        return {"kind": self._kind, "base_model": self._base_model_name, **lora, **start}
 
     def learn(self, tasks: Sequence[TaskData], previous: Path | None, folder: Path) -> Training:
         data = tasks[-1]
         if previous:
             shutil.copytree(previous / "adapters", folder / "adapters", dirs_exist_ok=True)
         model = load_base_model(self._base_model, hardware.training_dtype())
-        adapted = add_lora(model, self._generator.rank, data.seed)
+        adapted = add_lora(model, self._generator.rank, data.seed, self._start)
 
         def loss_of(batch: list[Packed]) -> Tensor:
             inputs = model_inputs([packed.tree for packed in batch], model)
@@ -75,11 +81,10 @@ class TunedMethod(Method):
         return self.load_on(LocalEngine(self._base_model), tasks, folder)
 
     def load_on(self, engine: Engine, tasks: Sequence[TaskData], folder: Path) -> System:
+        base_model = skeleton(self._base_model)
         adapters = {
-            Adapter(
-                f"{folder.name}-{data.task}",
-                folder.resolve() / "adapters" / data.task,
-                self._generator.rank,
+            checked_adapter(
+                folder / "adapters" / data.task, f"{folder.name}-{data.task}", base_model
             ): data.labels
             for data in tasks
         }
@@ -134,6 +139,17 @@ class TunedMethod(Method):
         text = self._prompts.text(self._prompts.words(words))
         longest = 3 * len(text) + SPARE_TOKENS_PER_LABEL * len(labels)
         return Request(adapter, text, question, self._prompts.stop, longest)
+
+
+def _general_adapter(base_model: str) -> Path:
+    models = shipped_models()
+    if base_model != models.base_model.name:
+        raise InputError(
+            f"The general adapter fits {models.base_model.name} alone, and not {base_model}. "
+            "Leave out `from_general`."
+        )
+    (folder,) = staged_general_adapter(models).values()
+    return folder
 
 
 def _sessions(sentences: Sequence[Words], session_tokens: int) -> Iterator[Sequence[Words]]:

@@ -80,12 +80,12 @@ def latency(setting: Setting) -> Section:
                 Target(
                     f"AutoReg-Struct over {name}",
                     baseline / timed[name].seconds,
-                    20,
+                    30,
                     counts=gain >= LEAST_GAIN,
                 )
                 for name, gain in gains.items()
             ),
-            Target("AutoReg-Struct over `generate`", baseline / timed["`generate`"].seconds, 3),
+            Target("AutoReg-Struct over `generate`", baseline / timed["`generate`"].seconds, 6),
         ],
     )
 

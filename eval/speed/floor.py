@@ -25,6 +25,7 @@ from gencner.spanfilter.int8 import open_session
 from gencner.spanfilter.trunk import WordEncoder
 from gencner.store.pretrained import locate
 from gencner.system import hardware
+from gencner.system.linear import speed_up_linear_layers
 from gencner.text.passages import split_passages
 
 SIDE = 768
@@ -91,8 +92,10 @@ def _operations(model: nn.Module) -> int:
 def _torch_rate(dtype: torch.dtype) -> float:
     side = GPU_SIDE if hardware.has_gpu() else SIDE
     matrix = torch.randn(side, side, dtype=dtype, device=hardware.device())
+    layer = nn.Linear(side, side, bias=False).to(matrix).requires_grad_(False)
+    speed_up_linear_layers(layer)
     # A GPU returns before it has multiplied, unless a value is read.
-    return _best_rate(lambda: (matrix @ matrix)[0, 0].item(), operations=2 * side**3)
+    return _best_rate(lambda: layer(matrix)[0, 0].item(), operations=2 * side**3)
 
 
 def _int8_rate() -> float:

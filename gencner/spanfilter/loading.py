@@ -52,7 +52,11 @@ def load_trunk(store: Store, trunk: TrunkRef, precision: Precision = "auto") -> 
         except OSError as error:
             reason = f"Its int8 form could not be saved ({error}). Free space, or set GENCNER_CACHE."
         logger.warning("The filter runs in float32, which is slower. %s", reason)
-    return network().run
+
+    from gencner.system.linear import speed_up_linear_layers
+
+    speed_up_linear_layers((loaded := network()).encoder)
+    return loaded.run
 
 
 def weights_of(store: Store, trunk: TrunkRef) -> Path | None:

@@ -14,7 +14,7 @@ from gencner.generator.engines.tree_cache import ATTENTION, TreeKVCache
 from gencner.generator.model import load_base_model
 from gencner.store.pretrained import Pretrained
 from gencner.system import hardware
-from gencner.system.memory import return_freed_memory
+from gencner.system.linear import speed_up_linear_layers
 
 FREE_NODES_PER_PASS = 24
 MAX_GUESSED_TOKENS = 6
@@ -27,8 +27,7 @@ class LocalEngine:
     ) -> None:
         dtype = hardware.generator_dtype(precision)
         self._model = load_base_model(base_model, dtype, load_in_4bit=load_in_4bit, attention=ATTENTION)
-        if self._model.device.type == "cpu":
-            _store_by_columns(self._model.base_model)
+        speed_up_linear_layers(self._model)
         self._loras = Loras(self._model)
         self.session_tokens = 16_384 if self._model.device.type == "cuda" else 2_048
 
@@ -60,14 +59,6 @@ class LocalEngine:
             return decoder.complete(requests)
 
         yield complete
-
-
-def _store_by_columns(model: torch.nn.Module) -> None:
-    """The weights keep their values and shapes. A CPU multiplies a few dozen tokens by them sooner."""
-    for module in model.modules():
-        if type(module) is torch.nn.Linear:  # a 4-bit layer is of a subclass
-            module.weight.data = module.weight.data.T.contiguous().T
-    return_freed_memory()
 
 
 @dataclass(slots=True)

@@ -10,7 +10,6 @@ import typer
 import gencner
 from eval.foundation.corpora import Part, few_nerd
 from eval.targets.corpora import DOMAINS, Corpora
-from eval.targets.default_filter import learn_filter
 from eval.targets.generating import generator, learned, lists
 from eval.targets.labelling import draw, names, quick
 from eval.targets.scoring import STARTER_LABELS, Row, f1_of
@@ -29,16 +28,16 @@ def starter(corpora: Corpora) -> Iterator[Row]:
 
 
 def default(corpora: Corpora) -> Iterator[Row]:
-    yield "task", "sentences", "F1 in `fast`", "trunk of its own"
+    yield "task", "sentences", "`fast`", "`cascade`", "trunk of its own"
     for domain in DOMAINS:
         task = corpora.crossner(domain)
         with tempfile.TemporaryDirectory() as store:
-            learn_filter(Path(store), task)
-            f1 = f1_of(gencner.Extractor.load(store), task.scored, task.labels)
+            gencner.learn("task", adapters=store, train=task.records)
+            extractor = gencner.Extractor.load(store, engine="local")
             yield (
                 f"CrossNER {domain}",
                 len(task.train),
-                f1,
+                *(f1_of(extractor, task.scored, task.labels, mode=mode) for mode in FILTERED),
                 "no" if Store.open(store).manifest.foundation else "yes",
             )
 

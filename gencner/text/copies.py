@@ -2,11 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterable
+from itertools import pairwise
 
 import regex
 
 _STOP = regex.compile(r"\p{Sentence_Terminal}")
-_LAYOUT = regex.compile(r"[^\p{L}\p{M}\p{N}\p{So}]+")
+_LAYOUT = regex.compile(r"[^\p{L}\p{M}\p{N}\p{So}\p{Sm}\p{Sc}]+")
+_SPACE_OUTSIDE_NUMBERS = regex.compile(r"(?<!\d) | (?!\d)")
 
 
 class KnownTexts:
@@ -14,21 +16,27 @@ class KnownTexts:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._positions: dict[str, int] = {}
+        self._neighbours: set[tuple[str | None, str | None]] = set()  # None is a text's start or end
         for position, text in enumerate(texts):
-            for piece in _pieces(text):
+            for piece in (pieces := _pieces(text)):
                 self._positions.setdefault(piece, position)
+            self._neighbours.update(pairwise([None, *pieces, None]))
 
     def __contains__(self, text: str) -> bool:
         return self.position_of(text) is not None
 
     def position_of(self, text: str) -> int | None:
-        """That of the first known text to hold the longest part of this one, if all its parts are known."""
+        """If it is a copy, that of the first known text to hold its longest piece."""
         pieces = _pieces(text)
-        is_known = pieces and all(piece in self._positions for piece in pieces)
-        return self._positions[max(pieces, key=len)] if is_known else None
+        is_copy = pieces and all(self._may_follow(*pair) for pair in pairwise(pieces))
+        return self._positions.get(max(pieces, key=len)) if is_copy else None
+
+    def _may_follow(self, first: str, second: str) -> bool:
+        """Within a text, or where two are joined. Otherwise 12.50 and 30.75 would make 12.75 known."""
+        return (first, second) in self._neighbours or {(first, None), (None, second)} <= self._neighbours
 
 
 def _pieces(text: str) -> list[str]:
     """Cut at every stop, since the rules for sentences would cut a tokenised copy elsewhere."""
     parts = _STOP.split(unicodedata.normalize("NFKC", text))
-    return [piece for part in parts if (piece := _LAYOUT.sub("", part))]
+    return [piece for part in parts if (piece := _SPACE_OUTSIDE_NUMBERS.sub("", _LAYOUT.sub(" ", part)))]

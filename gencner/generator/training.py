@@ -88,8 +88,11 @@ def add_lora(model: Any, rank: int, seed: int, start: Path | None = None) -> Pef
     """A copy of the LoRA in the folder `start`, or else a new one of this `rank`."""
     torch.manual_seed(seed)
     if model.num_parameters() >= _CHECKPOINTING_FROM_PARAMETERS:
-        # Its new name, activation_checkpointing_enable, is missing from transformers 5.16.
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+        # The older name is deprecated, and the only one in the transformers that vLLM allows.
+        enable = (
+            getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
+        )
+        enable({"use_reentrant": False})
     if start:
         return PeftModel.from_pretrained(model, start, is_trainable=True)
     config = LoraConfig(task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear")

@@ -3,7 +3,7 @@
 from functools import partial
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from gencner.system.memory import return_freed_memory
 
@@ -27,8 +27,20 @@ def _hand_to_onednn(layer: nn.Linear) -> None:
     """These are the operators that torch.compile would call, and they need no compiler."""
     packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.data, _USUAL_TOKENS)
     layer.weight = nn.Parameter(packed, requires_grad=False)
-    multiply = partial(torch.ops.mkldnn._linear_pointwise, attr="none", scalars=[], algorithm="")
-    layer.forward = partial(multiply, W=packed, B=layer.bias)  # type: ignore[method-assign]
+    layer.forward = partial(_multiplied, packed, layer.bias)  # type: ignore[method-assign]
+
+
+def _multiplied(packed: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    rows = inputs.flatten(0, -2)
+    if missing := padding_for(tokens := len(rows)):
+        rows = nn.functional.pad(rows, (0, 0, 0, missing))
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
+    return product[:tokens].view(*inputs.shape[:-1], product.shape[-1])
+
+
+def padding_for(tokens: int) -> int:
+    """oneDNN keeps a megabyte of kernels for each number of tokens, so only eight to an octave are used."""
+    return -tokens % (1 << max(0, tokens.bit_length() - 4))
 
 
 def _store_by_columns(layer: nn.Linear) -> None:

@@ -10,7 +10,7 @@ WAYS = [False, *([True] if torch.backends.mkldnn.is_available() else [])]
 
 
 @pytest.mark.parametrize("onednn", WAYS)
-@pytest.mark.parametrize("tokens", [(1, 1), (3, 70)])
+@pytest.mark.parametrize("tokens", [(1, 1), (3, 70), (64,)])
 def test_either_way_gives_the_same_scores_and_spares_tied_embeddings(onednn, tokens):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Embedding(50, 24), nn.Linear(24, 24), nn.Linear(24, 50, bias=False))
@@ -24,3 +24,9 @@ def test_either_way_gives_the_same_scores_and_spares_tied_embeddings(onednn, tok
     assert model[0].weight.is_contiguous()
     with torch.inference_mode():
         torch.testing.assert_close(model(ids), expected)
+
+
+def test_few_numbers_of_tokens_reach_onednn_and_little_is_wasted():
+    padded = {tokens: tokens + linear.padding_for(tokens) for tokens in range(1, 1025)}
+    assert len(set(padded.values())) == 64
+    assert all(tokens <= rows < 1.125 * tokens for tokens, rows in padded.items())

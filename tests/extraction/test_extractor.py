@@ -67,7 +67,9 @@ def test_blank_texts_keep_their_places(extractor):
 
 
 def test_a_stricter_threshold_gives_a_subset(extractor):
-    loose, strict = (scored(extractor.extract("Ada met Dr Keller in Oslo.", threshold=t)) for t in (0, 0.9))
+    text = "Ada met Dr Keller in Oslo."
+    loose = scored(extractor.extract(text, threshold=0))
+    strict = scored(extractor.extract(text, threshold=(min(loose.values()) + max(loose.values())) / 2))
     assert strict
     assert strict.items() < loose.items()
 

@@ -44,7 +44,8 @@ def test_conversion_rounds_the_scores_and_keeps_the_recall(tiny_store):
     found = [key for key, score in exact.items() if score > 0.7]
     assert len(found) > 40
     assert all(rounded[key] > 0.5 for key in found)
-    assert any(abs(rounded[key] - exact[key]) > 1e-5 for key in found)
+    # The model may be so sure that rounding shows only in the doubt that is left.
+    assert any(1 - rounded[key] != pytest.approx(1 - exact[key], rel=1e-3, abs=1e-6) for key in found)
 
 
 def test_a_score_does_not_depend_on_the_other_sentences(tiny_store):

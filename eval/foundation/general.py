@@ -1,10 +1,11 @@
 """Train a general adapter: one LoRA that counts and decodes the mentions of any label, by its name.
 
-python -m eval.foundation.general DATA WORK [--base-model NAME]. Run again, it resumes from WORK.
+python -m eval.foundation.general DATA WORK [--base-model NAME]. The same command resumes it.
 It ends with WORK/store, a store without tasks. Those that are learned into it start from the adapter.
 """
 
 import random
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,12 +22,14 @@ from eval.foundation.variation import varied
 from eval.foundation.wordings import wordings_of
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import Example, to_examples
+from gencner.errors import GencnerError, InputError
+from gencner.evaluation.results import digest
 from gencner.generator import training
 from gencner.generator.adapters import save_adapter
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts
 from gencner.generator.training import GeneratorSettings, Packed, pack
-from gencner.learning.models import settle_models
+from gencner.learning.models import require_generator, settle_models
 from gencner.learning.presets import DEFAULT_PRESET, FOUNDATION_ENCODER
 from gencner.spanfilter.layers import NameEncoder
 from gencner.store.manifest import Manifest
@@ -47,8 +50,7 @@ COMMONEST = ("person", "location", "organization")
 LIST_SHARE, REPEAT_SHARE, EXCERPT_SHARE, JOINED_SHARE = 0.06, 0.03, 0.25, 0.04
 OWN_NAME_SHARE = 0.7
 LIKENESS_TEMPERATURE = 0.12
-BATCH_SENTENCES = 8
-DEV_SENTENCES = 96
+DEV_SENTENCES, DEV_BATCH = 96, 8
 REPORTS = 10
 
 
@@ -62,10 +64,18 @@ def main(
     rate: float = 1e-3,
     rank: int = 16,
     seed: int = 0,
+    batch_size: int = 8,
+    start: Path | None = None,
 ) -> None:
-    """`share` scales the text. Each report gives the loss on dev answers, and saves the adapter so far."""
+    """`share` scales the text, and `start` is the folder of an adapter to train further.
+
+    Each report gives the loss on dev answers, and saves the adapter so far.
+    """
     store = Store.open_or_create(work / "store")
+    if store.manifest.tasks:
+        raise InputError(f"{store.root} has tasks, which a new general adapter would drop. Name a new WORK.")
     models = settle_models(store, preset, base_model, load_in_4bit=load_in_4bit)
+    require_generator(models, store)
     pretrained, generator = locate(models.base_model, store.root), random.Random(seed)
     prompts = Prompts(pretrained.load(AutoTokenizer), models.template)
     embed = NameEncoder(Pretrained(FOUNDATION_ENCODER))
@@ -77,7 +87,7 @@ def main(
     dev_examples = to_examples(few_nerd(data, "dev")[:DEV_SENTENCES])
     dev = [pack(example, {label: label for label in COMMONEST}, prompts) for example in dev_examples]
     model = load_base_model(pretrained, hardware.training_dtype(), load_in_4bit=load_in_4bit)
-    adapted = training.add_lora(model, rank, seed)
+    adapted = training.add_lora(model, rank, seed, start)
 
     def on_step(done: int, total: int, loss: float | None) -> None:
         if done * REPORTS // total > (done - 1) * REPORTS // total:
@@ -87,9 +97,10 @@ def main(
     print(
         time.strftime("%X"), len(packed), "sentences,", sum(len(p.tree) for p in packed), "tokens", flush=True
     )
-    schedule = Schedule(BATCH_SENTENCES, epochs=1, min_steps=0, max_epochs=1, sorted_together=128)
-    run = Run(seed, work / "checkpoint.safetensors", on_step)
-    training.train_lora(adapted, packed, GeneratorSettings(schedule, rate, rank), run)
+    schedule = Schedule(batch_size, epochs=1, min_steps=0, max_epochs=1, sorted_together=128)
+    settings = GeneratorSettings(schedule, rate, rank)
+    shapers = digest(models.base_model, models.load_in_4bit, models.template, settings, share, seed, start)
+    training.train_lora(adapted, packed, settings, Run(seed, work / f"{shapers}.safetensors", on_step))
     general = describe(work / "general", "tasks/general-")
     manifest = Manifest(models=models.model_copy(update={"general": general}))
     store.commit(manifest, {general.path: work / "general"})
@@ -154,8 +165,8 @@ def _reshaped(examples: Sequence[Example], count: int, generator: random.Random)
 @torch.no_grad()
 def _answer_loss(model: Any, dev: Sequence[Packed]) -> float:
     total = 0.0
-    for at in range(0, len(dev), BATCH_SENTENCES):
-        batch = sorted(dev, key=lambda each: len(each.tree))[at : at + BATCH_SENTENCES]
+    for at in range(0, len(dev), DEV_BATCH):
+        batch = sorted(dev, key=lambda each: len(each.tree))[at : at + DEV_BATCH]
         with mixed_precision():
             inputs = training.model_inputs([each.tree for each in batch], model)
             loss = training.answer_loss(model, model.base_model(**inputs).last_hidden_state, batch)
@@ -164,4 +175,7 @@ def _answer_loss(model: Any, dev: Sequence[Packed]) -> float:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    try:
+        typer.run(main)
+    except (GencnerError, OSError) as error:
+        sys.exit(f"error: {error}")

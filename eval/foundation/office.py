@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from faker import Faker
@@ -10,6 +11,7 @@ from faker import Faker
 from gencner.corpus.documents import Document, Mention
 
 TEXTS = Path(__file__).parent / "texts"
+_LATEST = datetime(2027, 1, 1)  # Faker would draw up to the present moment, which no seed repeats
 LABELS = {
     **dict.fromkeys(("person", "first", "last"), "person"),
     **dict.fromkeys(("organization", "org"), "organization"),
@@ -77,8 +79,8 @@ class Office:
         pick, fake = self._random.choice, self._english
         makers: dict[str, Callable[[], str]] = {
             "location": lambda: pick([pick(self._places), pick(self._places), fake.country().split(" (")[0]]),
-            "date": lambda: fake.date(pick(_DATES)),
-            "time": lambda: fake.time(pick(_TIMES)).lstrip("0").lower(),
+            "date": lambda: fake.date(pick(_DATES), _LATEST),
+            "time": lambda: fake.time(pick(_TIMES), _LATEST).lstrip("0").lower(),
             "money": lambda: fake.numerify(pick(["$%#", "£%,###", "€%##.##", "USD %#,###", "$%.# million"])),
             "number": lambda: fake.numerify(pick(["%", "%#", "%##", "%,###"])),
             "code": lambda: fake.bothify(pick(["???-%###", "%#####", "??%####", "?%#-###"])).upper(),

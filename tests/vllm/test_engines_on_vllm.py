@@ -84,6 +84,14 @@ def test_mixed_ranks_work_and_a_late_higher_one_is_refused(engine, base_model, o
         assert theirs.logprobs == pytest.approx(ours.logprobs, abs=0.01)
 
 
+def test_a_round_may_have_more_prompts_than_one_call_takes(engine, base_model, of_rank):
+    requests = [
+        Request(of_rank[8], (40 + n % 40, 40 + n // 40), (7,), stop=9, max_tokens=1) for n in range(1100)
+    ]
+    theirs, ours = (complete(each, requests) for each in (engine, LocalEngine(base_model)))
+    assert [c.logprobs[0] for c in theirs] == pytest.approx([c.logprobs[0] for c in ours], abs=0.01)
+
+
 def test_unloading_takes_the_adapter_off_the_engine(engine, of_rank):
     engine.load([of_rank[8]])
     assert "rank-8" in engine.loaded

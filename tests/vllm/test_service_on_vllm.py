@@ -77,6 +77,19 @@ def test_in_the_process_new_weights_go_live_and_old_ones_are_freed(store_copy):
         on_model_thread(engine.close).result()
 
 
+def test_prune_spares_the_adapters_that_vllm_still_reads(vllm_server, store_copy):
+    extractor = Extractor.load(store_copy, engine=vllm_server.url)
+    before = scores(result.to_dict() for result in extractor.pipe(LONG_TEXTS, **OPTIONS))
+    old = Store.open(store_copy).manifest.task("people").adapter
+    replace_adapter(store_copy, "people", seed=1).prune()
+    assert (store_copy / old.path).is_dir()
+    after = scores(result.to_dict() for result in extractor.pipe(LONG_TEXTS, **OPTIONS))
+    assert after == pytest.approx(before, abs=0.001)
+    extractor._pipeline.models.generator.engine.unload(extractor._pipeline.models.adapters.values())
+    Store.open(store_copy).prune()
+    assert not (store_copy / old.path).exists()
+
+
 def test_replicas_switch_at_different_times_and_survive_a_crash(vllm_server, store_copy):
     def on_vllm():
         return {m["id"] for m in httpx.get(f"{vllm_server.url}/v1/models").json()["data"] if m["parent"]}

@@ -1,7 +1,6 @@
 """How long `learn` takes, as a whole command."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,12 @@ from gencner.store.store import Store
 
 SENTENCES = 200
 MOST_GIGABYTES = 2
+
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def learning(setting: Setting) -> Section:
@@ -38,8 +43,11 @@ def _run(setting: Setting, options: list[str]) -> tuple[float, float]:
         subprocess.run([*command, "extract", "--text", "Ada left."], check=True, capture_output=True)
         command += ["learn", "groups", "--train", str(train), "--adapters", str(store), *options]
         started = time.perf_counter()
-        process = subprocess.Popen([*command, "--map", "organization=group", "--labels", "group"])
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise subprocess.CalledProcessError(status, command)
-        return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9  # Linux counts kibibytes
+        peak = peak_bytes([*command, "--map", "organization=group", "--labels", "group"])
+        return time.perf_counter() - started, peak / 1e9
+
+
+def peak_bytes(command: list[str]) -> int:
+    """A child's peak starts from its parent's, so a small process stands between this one and the command."""
+    launched = subprocess.run([sys.executable, "-c", _LAUNCHER, *command], check=True, stdout=subprocess.PIPE)
+    return 1024 * int(launched.stdout)  # Linux counts kibibytes

@@ -1,6 +1,7 @@
 """The benchmark's own logic. Its timings are never asserted."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from transformers import AutoModelForTokenClassification
 from eval.speed.__main__ import SECTIONS, main
 from eval.speed.decoding import Unpacked
 from eval.speed.floor import NodeCounter
+from eval.speed.learning import peak_bytes
 from eval.speed.peers import without_excerpts
 from eval.speed.report import Section, Target
 from eval.speed.setting import Setting, first_tasks, with_tasks
@@ -177,3 +179,8 @@ def test_the_sections_on_more_tasks_learn_their_stores_and_run_them(tmp_path, ti
     assert re.findall(r"^\| (\d+) \|", (tmp_path / "out" / "quick.md").read_text(), re.M) == ["1", "2"]
     (quick,) = (tmp_path / "work").glob("*/quick-*/store")
     assert [task.adapter for task in Store.open(quick).manifest.tasks] == [None, None]
+
+
+def test_a_commands_peak_memory_leaves_out_the_benchmarks_own():
+    held = b"x" * 400_000_000
+    assert 100e6 < peak_bytes([sys.executable, "-c", "b'x' * 100_000_000"]) < len(held)

@@ -171,8 +171,10 @@ def fit_expert(
 
     def loss_of(step: tuple[list[Passage], list[Passage]]) -> Tensor:
         own, general = step
-        loss, _ = layers.loss(*as_inputs(own))
-        return (loss + layers.background_loss(*as_inputs(general)) if general else loss) / len(own)
+        # In bfloat16 these small products are no quicker, and a CPU keeps a kernel for each of their shapes.
+        with torch.autocast(hardware.device().type, enabled=False):
+            loss, _ = layers.loss(*as_inputs(own))
+            return (loss + layers.background_loss(*as_inputs(general)) if general else loss) / len(own)
 
     counts = Counter(span.label for passage in passages for span in passage.example.spans)
     if not settings.knows_names:

@@ -12,9 +12,10 @@ _USUAL_TOKENS = 64  # oneDNN chooses the weights' layout for this many, and then
 
 def speed_up_linear_layers(model: nn.Module) -> None:
     """For inference alone. An output layer stops sharing the embeddings. Nothing changes on a GPU."""
+    speed_up = _hand_to_onednn if prefers_onednn() else _store_by_columns
     for layer in model.modules():
         if type(layer) is nn.Linear and layer.weight.is_cpu:  # a 4-bit layer is of a subclass
-            (_hand_to_onednn if prefers_onednn() else _store_by_columns)(layer)
+            speed_up(layer)
     return_freed_memory()
 
 

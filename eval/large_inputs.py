@@ -14,6 +14,7 @@ import psutil
 import typer
 
 import gencner
+from eval.scripts import run_script
 from eval.speed.report import Section, Target
 from gencner.corpus.reading import read_labelled
 from gencner.store.store import Store
@@ -119,4 +120,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 import regex
 import typer
 
+from eval.scripts import run_script
 from gencner.corpus.documents import Document
 from gencner.corpus.metrics import Counts
 from gencner.corpus.reading import read_labelled
@@ -118,4 +119,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

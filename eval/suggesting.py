@@ -18,6 +18,7 @@ from unittest.mock import patch
 import typer
 
 import gencner
+from eval.scripts import run_script
 from eval.targets.corpora import DOMAINS, Labelled
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
@@ -160,4 +161,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -6,10 +6,9 @@ python -m eval.foundation.encoders DATA WORK ENCODER...
 import time
 from pathlib import Path
 
-import typer
-
 from eval.foundation import pretrain
 from eval.foundation.saving import FOUNDATION
+from eval.scripts import run_script
 from eval.targets.corpora import DOMAINS, Corpora
 from gencner.corpus.examples import keep_labels, to_examples
 from gencner.learning.drafts import trained_task
@@ -50,4 +49,4 @@ def main(data: Path, work: Path, encoders: list[str], share: float = 0.03) -> No
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

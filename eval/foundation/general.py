@@ -5,14 +5,12 @@ It ends with WORK/store, a store without tasks. Those that are learned into it s
 """
 
 import random
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-import typer
 from transformers import AutoTokenizer
 
 from eval.foundation.corpora import CORPORA, few_nerd
@@ -20,9 +18,10 @@ from eval.foundation.office import Office
 from eval.foundation.reshaping import Lists, excerpt, with_repeat, without_gaps
 from eval.foundation.variation import varied
 from eval.foundation.wordings import wordings_of
+from eval.scripts import run_script
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import Example, to_examples
-from gencner.errors import GencnerError, InputError
+from gencner.errors import InputError
 from gencner.evaluation.results import digest
 from gencner.generator import training
 from gencner.generator.adapters import save_adapter
@@ -175,7 +174,4 @@ def _answer_loss(model: Any, dev: Sequence[Packed]) -> float:
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(main)
-    except (GencnerError, OSError) as error:
-        sys.exit(f"error: {error}")
+    run_script(main)

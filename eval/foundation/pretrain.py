@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import typer
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
@@ -20,6 +19,7 @@ from eval.foundation.office import Office
 from eval.foundation.saving import save_foundation
 from eval.foundation.variation import varied
 from eval.foundation.wordings import wordings_of
+from eval.scripts import run_script
 from gencner.corpus.examples import Example, to_examples
 from gencner.learning.presets import FOUNDATION_ENCODER
 from gencner.spanfilter.layers import NameEncoder, NameLayer, SpanLayer, logits
@@ -133,4 +133,4 @@ def _wordings(labels: set[str], encoder: Pretrained) -> dict[str, Tensor]:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -7,11 +7,10 @@ Its tasks have only their filters, until `bands` gives them the general adapter.
 import random
 from pathlib import Path
 
-import typer
-
 from eval.foundation.corpora import CORPORA, few_nerd
 from eval.foundation.office import Office
 from eval.foundation.saving import FOUNDATION
+from eval.scripts import run_script
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
 from gencner.learning.add_task import add_task
@@ -69,4 +68,4 @@ def main(data: Path, pretrained: Path, output: Path, share: float = 1.0) -> None
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -1,6 +1,5 @@
 """python -m eval.speed DATA, where DATA holds conll2003/ and fewnerd-16k/."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated
 import torch
 import typer
 
+from eval.scripts import run_script
 from eval.speed.adapters import adapters
 from eval.speed.budget import budget
 from eval.speed.decoding import latency, packing
@@ -19,7 +19,6 @@ from eval.speed.report import Section
 from eval.speed.scaling import scaling
 from eval.speed.setting import Setting
 from eval.speed.tasks import quick_tasks, tasks
-from gencner import GencnerError
 from gencner.evaluation.spec import Product
 from gencner.generator.engines import check_engine_name
 from gencner.system import hardware
@@ -84,7 +83,4 @@ def _conditions(setting: Setting) -> str:
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(main)
-    except (GencnerError, OSError) as error:
-        sys.exit(f"error: {error}")
+    run_script(main)

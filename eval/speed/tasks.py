@@ -32,7 +32,7 @@ def tasks(setting: Setting) -> Section:
     return Section(
         "More tasks",
         f"{len(documents):,} fewnerd-16k test sentences, with the first tasks of a store that has one "
-        f"for each coarse type. `fast` runs no adapter, and `generate` no filter. The first "
+        f"for each coarse type. `fast` runs no adapter. The first "
         f"{min(setting.alone, len(documents)):,} are also timed one at a time. On {len(many):,} "
         f"sentences, which also time the second target, eight tasks score {cascade.f1:.2f} in `cascade` "
         f"and {fast['eight'].f1:.2f} in `fast`.",

@@ -10,11 +10,11 @@ from transformers import AutoModelForTokenClassification
 from eval.speed.__main__ import SECTIONS, main
 from eval.speed.decoding import Unpacked
 from eval.speed.floor import NodeCounter
-from eval.speed.learning import peak_bytes
 from eval.speed.peers import without_excerpts
 from eval.speed.report import Section, Target
 from eval.speed.setting import Setting, first_tasks, with_tasks
 from eval.speed.timing import one_at_a_time, race, tagger_of
+from eval.speed.watching import watched
 from gencner.corpus.reading import read_labelled
 from gencner.entities import MODES
 from gencner.evaluation.corpora import DataFolder
@@ -183,4 +183,5 @@ def test_the_sections_on_more_tasks_learn_their_stores_and_run_them(tmp_path, ti
 
 def test_a_commands_peak_memory_leaves_out_the_benchmarks_own():
     held = b"x" * 400_000_000
-    assert 100e6 < peak_bytes([sys.executable, "-c", "b'x' * 100_000_000"]) < len(held)
+    holding = "import time; held = b'x' * 100_000_000; time.sleep(1)"
+    assert 100e6 < watched(sys.executable, "-c", holding).peak < len(held)

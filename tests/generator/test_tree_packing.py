@@ -6,7 +6,7 @@ from gencner.corpus.examples import Example, LabelledSpan
 from gencner.generator.engines.tree_cache import ATTENTION, TreeKVCache
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts, read_template
-from gencner.generator.training import model_inputs, pack
+from gencner.generator.training import add_lora, answer_loss, model_inputs, pack
 from gencner.generator.tree import ROOT
 from gencner.store.pretrained import Pretrained
 from support import tiny
@@ -43,6 +43,26 @@ def test_packed_logits_equal_those_of_separate_sequences(base_model, template):
     trees = [pack(example, dict(zip(LABELS, LABELS, strict=True)), prompts).tree for example in EXAMPLES]
     for tree, packed in zip(trees, model(**model_inputs(trees, model)).logits, strict=True):
         torch.testing.assert_close(packed[: len(tree)], separately(model, tree), atol=1e-4, rtol=0)
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_a_large_model_recomputes_its_layers_and_gets_the_same_gradients(base_model, monkeypatch):
+    prompts = Prompts(base_model.load(AutoTokenizer), read_template("compact"))
+    batch = [pack(example, {"person": "person"}, prompts) for example in EXAMPLES]
+
+    def gradients():
+        model, passes = load_base_model(base_model, torch.float32), []
+        adapted = add_lora(model, rank=2, seed=0).train()
+        model.base_model.layers[0].self_attn.register_forward_pre_hook(lambda *_: passes.append(1))
+        inputs = model_inputs([each.tree for each in batch], model)
+        answer_loss(model, model.base_model(**inputs, use_cache=False).last_hidden_state, batch).backward()
+        return [weight.grad for weight in adapted.parameters() if weight.requires_grad], len(passes)
+
+    stored, once = gradients()
+    monkeypatch.setattr("gencner.generator.training._CHECKPOINTING_FROM_PARAMETERS", 0)
+    recomputed, twice = gradients()
+    assert (once, twice) == (1, 2) and any(gradient.any() for gradient in stored)
+    torch.testing.assert_close(recomputed, stored)
 
 
 @torch.inference_mode()

@@ -1,0 +1,70 @@
+"""The recipe of a general adapter, on a tiny base model and a toy corpus."""
+
+import gzip
+import json
+import re
+
+import pytest
+
+from eval.foundation import general
+from gencner.errors import InputError
+from gencner.generator.adapters import WEIGHTS
+from gencner.store.store import Store
+from support import toy
+
+pytestmark = pytest.mark.starter  # the foundation's encoder tells which labels are alike
+
+SENTENCES = (
+    "[Mira Olsen](actor) left [Calder Labs](company) for [Tromso](country or city).",
+    "[Ada Byrne](athlete) sold [Lumen](software) to the [Port Authority](government agency).",
+)
+
+
+@pytest.fixture
+def build(tmp_path, tiny_models, monkeypatch):
+    """Runs the recipe, and gives the adapter's weights."""
+    data = tmp_path / "data"
+    for corpus in ("open", "fewnerd-16k"):
+        (data / corpus).mkdir(parents=True)
+    lines = "".join(json.dumps(toy.record(sentence)) + "\n" for sentence in SENTENCES * 8)
+    (data / "open" / "fewnerd-66.jsonl.gz").write_bytes(gzip.compress(lines.encode()))
+    for part in ("dev", "test"):
+        (data / "fewnerd-16k" / f"{part}.txt").write_text("Ada\tperson-actor\nleft\tO\n")
+    monkeypatch.setattr(general, "SENTENCES", {"fewnerd-66": 60})
+    monkeypatch.setattr(general, "OFFICE_SENTENCES", 10)
+    monkeypatch.setattr("gencner.training.CHECKPOINT_SECONDS", 0)
+
+    def run(work, **options):
+        general.main(data, work, base_model=str(tiny_models["base_model"]), **options)
+        store = Store.open(work / "store")
+        return (store.verified(store.manifest.general) / WEIGHTS).read_bytes()
+
+    return run
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(build, tmp_path, monkeypatch, capsys):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    whole = build(tmp_path / "whole")
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(general, "save_adapter", stop)
+        build(tmp_path / "stopped")
+    capsys.readouterr()
+    assert build(tmp_path / "stopped") == whole
+    assert re.findall(r" (\d+)/\d+: ", capsys.readouterr().out)[:2] == ["2", "3"]  # the steps that it took
+
+
+def test_other_settings_do_not_resume_an_earlier_run(build, tmp_path):
+    first = build(tmp_path / "used")
+    assert first != build(tmp_path / "used", rate=1e-2) == build(tmp_path / "new", rate=1e-2)
+
+
+def test_tasks_use_the_adapter_and_a_second_run_spares_them(build, learn_tiny, tmp_path):
+    build(tmp_path)
+    learn_tiny("people", tmp_path / "store", steps=2, labels=["person"], quick=True)
+    manifest = Store.open(tmp_path / "store").manifest
+    assert manifest.task("people").adapter == manifest.general
+    with pytest.raises(InputError, match="has tasks"):
+        build(tmp_path)
+    assert Store.open(tmp_path / "store").manifest == manifest

@@ -46,6 +46,9 @@ class Schedule:
         enough = int(self.epochs * examples / self.min_steps) if self.min_steps else self.batch_size
         return min(self.batch_size, max(SMALLEST_BATCH, enough))
 
+    def passes(self, examples: int) -> float:
+        return self.steps(examples) / math.ceil(examples / self.batch(examples))
+
     def steps(self, examples: int) -> int:
         per_epoch = math.ceil(examples / self.batch(examples))
         return math.ceil(min(max(self.epochs * per_epoch, self.min_steps), self.max_epochs * per_epoch))

@@ -10,9 +10,8 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-import typer
-
 from eval.foundation.corpora import CORPORA, few_nerd
+from eval.scripts import run_script
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
 from gencner.corpus.metrics import mentions_of, score
@@ -20,6 +19,7 @@ from gencner.extraction.models import LoadedModels
 from gencner.extraction.options import Options
 from gencner.extraction.pipeline import Pipeline
 from gencner.learning import fitting
+from gencner.learning.band_fitting import HALF_WIDTHS, trial_bands, try_band
 from gencner.learning.presets import preset_named
 from gencner.store.manifest import Band, Calibration, Task
 from gencner.store.store import Store
@@ -44,9 +44,7 @@ def main(data: Path, general: Path, starter: Path, output: Path) -> None:
     ]
     staged = {adapter.path: source.verified(adapter)}
     draft = Store(starter, store.manifest.model_copy(update={"models": models}), staged)
-    trials = {
-        task.name: fitting.trial_bands(task.calibration.fast_threshold, preset.context) for task in tasks
-    }
+    trials = {task.name: trial_bands(task.calibration.fast_threshold, preset.context) for task in tasks}
     pipeline = _pipeline(draft, tasks)
     kinds = {name: _asked(pipeline, documents, trials) for name, documents in _kinds(data).items()}
 
@@ -56,7 +54,7 @@ def main(data: Path, general: Path, starter: Path, output: Path) -> None:
 
     print("band, weight, words read, and the gain on", ", ".join(kinds))
     alone, eligible = f1_by_kind(None), dict[tuple[int, float] | None, float]({None: 0.0})
-    for choice in product(range(len(fitting.BAND_HALF_WIDTHS)), WEIGHTS):
+    for choice in product(range(len(HALF_WIDTHS)), WEIGHTS):
         gains = [f1 - plain for f1, plain in zip(f1_by_kind(choice), alone, strict=True)]
         read = fmean(
             _words_read(dev, {name: t[choice[0]] for name, t in trials.items()}) for dev in kinds.values()
@@ -140,8 +138,8 @@ def _calibrated(
     weights = [choice[1] if choice else WEIGHTS[0]]
     bands = (
         Calibration.never_asking(*fast).band,
-        *(fitting.fit_band(dev, trial, fast, weights)[1] for trial in trials[:-1]),
-        fitting.fit_band(generated, trials[-1], fast)[1],
+        *(try_band(dev, trial, fast, weights).band for trial in trials[:-1]),
+        try_band(generated, trials[-1], fast).band,
     )
     band, generate = bands[choice[0] + 1 if choice else 0], fitting.fit_generator(generated)
     fitted = {"generate_threshold": generate.threshold, "band": band, "bands": bands}
@@ -158,4 +156,4 @@ def _calibrated(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import typer
-
 import gencner
 from eval.foundation.corpora import Part, few_nerd
+from eval.scripts import run_script
 from eval.targets.corpora import DOMAINS, Corpora
 from eval.targets.generating import generator, learned, lists
 from eval.targets.labelling import draw, names, quick
@@ -86,4 +85,4 @@ def main(data: Path, part: Part = "test", only: str = ",".join(SECTIONS), plot: 
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

@@ -11,7 +11,7 @@ import numpy as np
 from gencner.corpus.examples import Example, LabelledSpan, examples_of
 from gencner.extraction.cascade import PairScores
 from gencner.learning import background, fitting
-from gencner.learning.folds import Fold
+from gencner.learning.folds import NEARLY_ALL, Fold
 from gencner.learning.task_data import TaskData
 from gencner.learning.work_dir import WorkDir
 from gencner.spanfilter.experts import Expert
@@ -28,7 +28,6 @@ from gencner.text.passages import split_passages
 from gencner.training import Run
 
 LEAST_TRUNK_GAIN = 1.0  # in F1: a trunk of its own costs a second pass over every text
-NEARLY_ALL = 0.85  # of the passages: a trunk that has seen this share is not tuned again on the rest
 SPARED_SCORE = 0.5
 
 

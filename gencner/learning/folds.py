@@ -11,6 +11,7 @@ from gencner.learning.task_data import TaskData
 FOLDS = 4
 FOLD_MENTIONS = 750  # a large file is cut into more folds, of about this size
 ENOUGH_MENTIONS = 1400  # and only as many of them are held out as it takes to reach this
+NEARLY_ALL = 0.85  # of the text: a slow model that has learned this share does not go on to the rest
 
 
 class Fold(NamedTuple):

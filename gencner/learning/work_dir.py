@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import Timeout
 
 from gencner.errors import StoreError
-from gencner.store.manifest import Folder
-from gencner.store.store import describe, discard_work, work_lock
+from gencner.store.manifest import Folder, Manifest, Models, Task
+from gencner.store.store import Store, describe, discard_work, work_lock
 from gencner.system.disk import writing_to
 from gencner.system.progress import Progress
 from gencner.training import Run
@@ -65,6 +65,10 @@ class WorkDir:
         folder = describe(source, prefix)
         self.staged[folder.path] = source
         return folder
+
+    def store(self, task: Task | None = None, models: Models | None = None) -> Store:
+        """One that can read the staged folders, and holds no task but this."""
+        return Store(self.store_root, Manifest(models=models, tasks=(task,) if task else ()), self.staged)
 
 
 def _key(shapers: object) -> str:

@@ -6,7 +6,8 @@ from gencner.corpus.documents import Document, Mention
 from gencner.extraction.cascade import PairScores, band_within
 from gencner.extraction.excerpts import Excerpt
 from gencner.generator.answers import Answer, Generated
-from gencner.learning.fitting import DevSet, calibrate, f1_interval, filter_recall, fit_filter, trial_bands
+from gencner.learning.band_fitting import calibrate, trial_bands
+from gencner.learning.fitting import DevSet, f1_interval, filter_recall, fit_filter
 from gencner.learning.presets import PRESETS
 from gencner.text.windows import split_windows
 
@@ -36,7 +37,7 @@ def fit(dev, **options):
 def test_an_untried_generator_does_not_get_the_threshold_of_a_filter_that_is_too_sure():
     dev = dev_set([(True, 0.99, 0), (False, 0.8, 0)] * 200)
     calibration, _ = calibrate(dev, dev, trials=[])
-    assert calibration.fast_threshold > 0.8 and calibration.generate_threshold == 0.25
+    assert calibration.fast_threshold > 0.8 and calibration.generate_threshold == 0.2
 
 
 def with_generator_accuracy(accuracy):
@@ -64,6 +65,38 @@ def test_a_generator_that_finds_nothing_earns_no_band_on_a_small_dev_set(seed):
     calibration, f1 = fit(dev_set(unsure + [(False, 0.001, False)] * 400))
     assert calibration.band.share == 0
     assert f1["cascade"] == f1["fast"]
+
+
+def test_a_small_file_gets_the_usual_band_and_a_large_one_that_gains_nothing_does_not():
+    # The generator agrees with the filter throughout, so the measured gain is 0.
+    rows = [(True, 0.9, True)] * 6 + [(False, 0.001, False)] * 12 + [(True, 0.001, False)] * 2
+    rows += [(True, 0.45, True), (False, 0.2, False)]
+    (small, f1), (large, _) = (fit(dev_set(rows * copies)) for copies in (1, 200))
+    assert (small.band.share, small.band.weight) == (pytest.approx(2 / 22, abs=1e-4), 0.3)
+    assert f1["cascade"] == f1["fast"]
+    assert small.band in small.bands
+    assert large.band.low == 1
+    assert fit(dev_set(rows), budget=0.05)[0].band.low == 1
+    dev = dev_set(rows)
+    assert calibrate(dev, dev, trial_bands(small.fast_threshold, context=None))[0].band.low == 1
+
+
+def test_a_few_changes_that_all_do_harm_rule_out_the_usual_band():
+    sure = [(True, 0.9, True)] * 12 + [(True, 0.001, False)] * 4 + [(False, 0.001, False)] * 400
+    calibration, f1 = fit(dev_set(sure + [(True, 0.4, False)] * 4))
+    assert calibration.band.low == 1 and f1["cascade"] == f1["fast"]
+
+
+@pytest.mark.parametrize("budget", [0, 1])
+def test_a_band_that_met_no_held_out_pair_is_not_taken_for_a_free_one(budget):
+    rows = [(True, 0.95, True)] * 16 + [(False, 0.001, False)] * 40 + [(True, 0.001, False)] * 4
+    assert fit(dev_set(rows), budget=budget)[0].band.low == 1
+
+
+def test_a_generator_far_behind_the_filter_is_not_trusted_with_the_usual_band():
+    rows = [(True, 0.9, True)] + [(True, 0.9, False)] * 9 + [(True, 0.001, False), (False, 0.001, False)] * 9
+    calibration, f1 = fit(dev_set([*rows, (False, 0.2, False)]))
+    assert 0 < f1["generate"] < f1["fast"] / 3 and calibration.band.low == 1
 
 
 def test_much_evidence_moves_the_threshold_further_than_little():

@@ -47,8 +47,8 @@ def entities(root, text, **options):
 
 
 def never_train(monkeypatch):
-    for trainer in ("learning.filter_training.fit_expert", "generator.training.learn_task"):
-        monkeypatch.setattr(f"gencner.{trainer}", lambda *arguments: pytest.fail("it trained"))
+    for trainer in ("filter_training.fit_expert", "adapter_training.learn_task"):
+        monkeypatch.setattr(f"gencner.learning.{trainer}", lambda *arguments: pytest.fail("it trained"))
 
 
 def test_a_new_task_works_beside_the_earlier_ones(learn_tiny, store_copy, toy_file):

@@ -20,8 +20,9 @@ from gencner.extraction.options import Options
 from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.local import LocalEngine
 from gencner.generator.prompts import read_template
+from gencner.learning.adapter_training import AdapterTraining
 from gencner.learning.add_task import add_task
-from gencner.learning.drafts import trained_adapter, trained_task
+from gencner.learning.drafts import trained_task
 from gencner.learning.gates import OPEN_GATES
 from gencner.learning.general import staged_general_adapter, with_general_adapter
 from gencner.learning.models import settle_models, starting_trunk
@@ -151,7 +152,8 @@ class ProductMethod(Method):
             preset = self._preset.from_general_adapter() if models.general else self._preset
             with self._work_dir(store, data) as work:
                 work.staged.update(staged_general_adapter(models))
-                adapter = trained_adapter(data, data.train, models, preset.with_epochs(**self._epochs), work)
+                settings = preset.with_epochs(**self._epochs).generator
+                adapter = AdapterTraining(data, models, settings, work).on(range(len(data.train)))
                 shutil.copytree(work.staged[adapter.path], folder / "adapter", dirs_exist_ok=True)
             return Training()
 

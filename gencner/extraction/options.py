@@ -12,7 +12,7 @@ MAX_NAMES = 64
 MAX_NAME_CHARS = 300
 SMALL_MODEL_MENTIONS = 3  # the most that the shipped base model can keep count of in one text
 # Checks by the small generator made labels by name no better, so `cascade` spares the time.
-BY_NAME = Calibration.never_asking(0.18).counting_to(SMALL_MODEL_MENTIONS)
+BY_NAME = Calibration.never_asking(0.18).of_new_task(SMALL_MODEL_MENTIONS)
 
 
 @dataclass(frozen=True, slots=True)

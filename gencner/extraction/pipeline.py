@@ -162,9 +162,8 @@ class Pipeline:
         assert folder, "only a pair with an adapter has excerpts"
         name = task.wordings.get(pair.label, pair.label) if task else pair.label
         words, hints = pair.window.forms[slice(*shown)], within(shown, pair.filtered)
-        return Question(
-            self.models.adapters[folder.path], words, name, hints, self._calibration(pair).most_mentions
-        )
+        adapter, own = self.models.adapters[folder.path], self._calibration(pair)
+        return Question(adapter, words, name, hints, own.most_mentions, own.lead_in, own.runner_up)
 
     def _check(self, pair: PairScores, excerpt: Excerpt) -> Check:
         start = excerpt.shown[0]

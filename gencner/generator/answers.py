@@ -14,7 +14,7 @@ LIKELY_SCORE = 0.3  # of the filter, for a span that is taken to be a mention
 class Question:
     """`hints` are the filter's scores. They draft the answer, and tell a string's occurrences apart.
 
-    A text in which the generator counts more than `most_mentions` is read in halves.
+    The fields after them are the task's own, from its `Calibration`.
     """
 
     adapter: Adapter
@@ -22,6 +22,8 @@ class Question:
     label: str
     hints: Mapping[Span, float] = field(default_factory=dict)
     most_mentions: int | None = None
+    lead_in: bool = True
+    runner_up: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ def _ways(check: Check, span: tuple[int, int], prompts: Prompts) -> Iterator[lis
     """A request for each token of the span, which is the only one that it allows."""
     question = check.question
     words = prompts.words(question.words)
-    text, mention = prompts.text(words), prompts.mention(words[slice(*span)])
+    text, mention = prompts.text(words, question.lead_in), prompts.mention(words[slice(*span)])
     for index in range(check.index, check.index + INDICES):
         branch = prompts.ask_mention(question.label, index, index)
         yield [

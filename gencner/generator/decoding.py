@@ -22,7 +22,7 @@ from gencner.generator.wordrun import WordRun
 MAX_COUNT_TOKENS = 4
 MAX_MENTION_TOKENS = 128
 MIN_PROBABILITY = 0.05
-SURE_OF_NONE = 0.8
+SURE = 0.8  # of an answer's first token
 
 Outcome = TypeVar("Outcome")
 Rounds = Coroutine[list[Request], list[Completion], Outcome]
@@ -86,9 +86,10 @@ class _Pair:
         self.question, self.answer = question, Answer()
         self._prompts = prompts
         self._words = prompts.words(question.words)
-        self.text = prompts.text(self._words)
+        self.text = prompts.text(self._words, question.lead_in)
         self.is_crowded = False
         self._rejected = 0
+        self._longest = min(MAX_MENTION_TOKENS, sum(map(len, self._words)) + 1)
 
     def decode(self) -> Rounds[None]:
         label = self.question.label
@@ -119,51 +120,67 @@ class _Pair:
     def _decode_mentions(self, count: int, most: int) -> Rounds[None]:
         """Small models undercount, so ask for one mention more, and go on while that finds a new one."""
         open_ended = not self._prompts.mentions_see_count
-        indices = range(1, count + open_ended + 1)
+        indices, runners_up = range(1, count + open_ended + 1), list[Generated]()
         while True:
-            mentions = yield from _in_step([self._decode_mention(count, index) for index in indices])
-            self.answer.mentions += [mention for mention in mentions if mention]
-            last = mentions[-1]
+            decoded = yield from _in_step([self._decode_mention(count, index) for index in indices])
+            self.answer.mentions += [mention for mention, _ in decoded if mention]
+            runners_up += [runner_up for _, runner_up in decoded if runner_up]
+            last, _ = decoded[-1]
             if not (open_ended and last and self.answer.has_room_for(last) and indices[-1] < most):
-                return
+                break
             indices = range(indices.stop, indices.stop + 1)
+        self.answer.mentions += runners_up  # last, so that they take no occurrence from a winner
 
-    def _decode_mention(self, count: int, index: int) -> Rounds[Generated | None]:
-        """Decode, validate, and repair where needed.
-
-        From the first token that leaves the text, the mention is forced along the text one token at a
-        time, keeping the probabilities that the model gave, so that a forced guess scores low.
-        """
+    def _decode_mention(self, count: int, index: int) -> Rounds[list[Generated | None]]:
+        """The mention with this index, and its runner-up."""
         branch = self._prompts.ask_mention(self.question.label, count, index)
-        longest = min(MAX_MENTION_TOKENS, sum(map(len, self._words)) + 1)
-        (free,) = yield [self._request(branch, longest)]
+        (free,) = yield [self._request(branch, self._longest)]
+        return (yield from _in_step([self._in_text(branch, free), self._runner_up(branch, free)]))
+
+    def _in_text(self, branch: Tokens, free: Completion) -> Rounds[Generated | None]:
+        """What the generator wrote, repaired from the first token that leaves the text."""
         is_empty = free.tokens == (self._prompts.stop,)
         if is_empty and not self._is_doubtful(free):
             return None
-        run = WordRun(self._words, self._prompts.stop)
-        probability = 1.0
+        run, probability = WordRun(self._words, self._prompts.stop), 1.0
         for token, logprob in zip(free.tokens, free.logprobs, strict=True):
             if token not in run.allowed():
                 break
             run.extend(token)
             probability *= math.exp(logprob)
-        repaired = not run.spans
+        if run.spans:
+            return Generated(tuple(run.spans), probability)
         ran_out = run.tokens == free.tokens
-        while not run.spans and probability >= MIN_PROBABILITY and len(run.tokens) < longest:
-            (forced,) = yield [self._request(branch + run.tokens, 1, allowed=run.allowed())]
-            if forced.tokens[0] not in run.allowed():
+        if not (repaired := (yield from self._forced(branch, run, probability, run.allowed()))):
+            self._rejected += not is_empty
+            self.answer.cut_short |= ran_out
+        return repaired
+
+    def _runner_up(self, branch: Tokens, free: Completion) -> Rounds[Generated | None]:
+        """The best mention with another first token. A small model often gives two the same index."""
+        run, winner = WordRun(self._words, self._prompts.stop), free.tokens[0]
+        if not (self.question.runner_up and self._is_doubtful(free) and winner in run.allowed()):
+            return None
+        return (yield from self._forced(branch, run, 1.0, tuple(t for t in run.allowed() if t != winner)))
+
+    def _forced(
+        self, branch: Tokens, run: WordRun, probability: float, allowed: Tokens
+    ) -> Rounds[Generated | None]:
+        """Finish a mention along the text. It keeps the model's probabilities, so a guess scores low."""
+        while allowed and probability >= MIN_PROBABILITY and len(run.tokens) < self._longest:
+            (forced,) = yield [self._request(branch + run.tokens, 1, allowed=allowed)]
+            if forced.tokens[0] not in allowed:
                 break
             run.extend(forced.tokens[0])
             probability *= math.exp(forced.logprobs[0])
-        if repaired and (not run.spans or probability < MIN_PROBABILITY):
-            self._rejected += not is_empty
-            self.answer.cut_short |= ran_out
-            return None
-        return Generated(tuple(run.spans), probability)
+            if run.spans and probability >= MIN_PROBABILITY:
+                return Generated(tuple(run.spans), probability)
+            allowed = run.allowed()
+        return None
 
-    def _is_doubtful(self, nothing: Completion) -> bool:
-        """A "none" that only just beat the mentions hides a likely one. It is then decoded for its score."""
-        return not self._prompts.mentions_see_count and math.exp(nothing.logprobs[0]) < SURE_OF_NONE
+    def _is_doubtful(self, answer: Completion) -> bool:
+        """An answer that only just won, even a "none", hides a likely mention."""
+        return not self._prompts.mentions_see_count and math.exp(answer.logprobs[0]) < SURE
 
     def _drafts(self) -> tuple[Tokens, ...]:
         """The branches that decoding will visit if the generator agrees with the filter."""

@@ -15,6 +15,9 @@ from gencner.system.bundled import PROMPTS
 from gencner.text.words import is_unspaced
 
 MAX_WORD_TOKENS = 16
+# A model parks its spare attention on its first token, and hardly sees the word there. So where neither the
+# tokenizer nor the template puts anything before the text, the end of an earlier sentence stands there.
+LEAD_IN = "."
 
 
 def read_template(name: str) -> Template:
@@ -28,6 +31,7 @@ class Prompts:
         opening, closing = template.text.split("{text}")
         has_bos = tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id
         self._opening = (tokenizer.bos_token_id,) * has_bos + self._encode(opening)
+        self._led_opening = self._opening or self._encode(LEAD_IN)
         self._closing = self._encode(closing)
         # The last token, because SentencePiece puts a word marker before a lone character.
         self.stop = self._encode("\n")[-1]
@@ -41,12 +45,16 @@ class Prompts:
     def words(self, words: Sequence[str]) -> list[Tokens]:
         return [self._encode(w if is_unspaced(w) else f" {w}")[:MAX_WORD_TOKENS] for w in words]
 
-    def text(self, words: Sequence[Tokens]) -> Tokens:
-        return (*self._opening, *chain.from_iterable(words), *self._closing)
+    def text(self, words: Sequence[Tokens], lead_in: bool = True) -> Tokens:
+        return (
+            *(self._led_opening if lead_in else self._opening),
+            *chain.from_iterable(words),
+            *self._closing,
+        )
 
     def word_starts(self, words: Sequence[Tokens]) -> list[int]:
         """Where each word starts in `text(words)`, and then where the last one ends."""
-        starts = [len(self._opening)]
+        starts = [len(self._led_opening)]
         for word in words:
             starts.append(starts[-1] + len(word))
         return starts

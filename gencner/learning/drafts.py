@@ -43,7 +43,7 @@ def trained_task(
     if trains_adapter := not (data.quick or adapter or filter_only):
         adapter = training.on(folds[0].train)
     task = Task(name=data.task, labels=data.labels, filter=trained.filter, adapter=adapter or models.general)
-    task = task.model_copy(update={"calibration": task.calibration.counting_to(preset.most_mentions)})
+    task = task.model_copy(update={"calibration": task.calibration.of_new_task(preset.most_mentions)})
     held_out = fitting.DevSet.joined(trained.held_out)
     trials = trial_bands(fitting.fit_filter(held_out).threshold, preset.context) if adapter else []
     if trials:
@@ -62,7 +62,7 @@ def trained_task(
         dev_mentions=held_out.mentions,
     )
     return task.model_copy(
-        update={"calibration": calibration.counting_to(preset.most_mentions), "measured": measured}
+        update={"calibration": calibration.of_new_task(preset.most_mentions), "measured": measured}
     )
 
 

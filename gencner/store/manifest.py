@@ -125,7 +125,8 @@ class Band(_Record):
 class Calibration(_Record):
     """What was fitted on held-out text. `bands` run from narrowest to widest; `band` is the one in use.
 
-    A text with more than `most_mentions` is read in halves.
+    They hold for one way of asking the generator. A text with more than `most_mentions` is read in halves,
+    a `lead_in` goes before its first word, and a doubtful mention's `runner_up` is decoded too.
     """
 
     fast_threshold: Threshold
@@ -133,14 +134,17 @@ class Calibration(_Record):
     band: Band
     bands: tuple[Band, ...]
     most_mentions: NonNegativeInt | None = None
+    lead_in: bool = False
+    runner_up: bool = False
 
     @classmethod
     def never_asking(cls, threshold: float, f1: float = 0) -> "Calibration":
         band = Band(low=1, high=1, weight=0, threshold=threshold, share=0, f1=f1)
         return cls(fast_threshold=threshold, generate_threshold=threshold, band=band, bands=(band,))
 
-    def counting_to(self, most_mentions: int) -> "Calibration":
-        return self.model_copy(update={"most_mentions": most_mentions})
+    def of_new_task(self, most_mentions: int) -> "Calibration":
+        """The defaults are those of format 2, whose tasks must keep their scores."""
+        return self.model_copy(update={"most_mentions": most_mentions, "lead_in": True, "runner_up": True})
 
 
 class Measured(_Record):

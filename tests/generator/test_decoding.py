@@ -1,6 +1,7 @@
 """The mechanics of extraction, with the models' answers scripted."""
 
 import math
+from dataclasses import replace
 from string import ascii_lowercase
 
 import pytest
@@ -182,6 +183,41 @@ def test_a_doubtful_zero_is_looked_into(tiny_store, monkeypatch):
         engine, "answer", lambda request: doubtful if sure(request).tokens == zero else sure(request)
     )
     assert spans(next(pipeline.run(["Ada left."], options))) == [("person", 0, 3)]
+
+
+@pytest.mark.parametrize(
+    ("first_token", "expected"),
+    [(0.55, {"Oslo": 0.4, "Lund": 0.55 + 0.95}), (0.95, {"Lund": 0.95 + 0.95})],
+    ids=["doubtful", "sure"],
+)
+def test_two_mentions_that_contend_for_one_index_are_both_found(tiny_store, first_token, expected):
+    pipeline = scripted_pipeline(tiny_store, lambda text, label: ["Lund", "Lund"])
+    engine, words = pipeline.models.generator.engine, ("Oslo", "beat", "Lund")
+    scripted, first, oslo = engine.answer, engine.prompts.ask_mention("person", 2, 1), engine.spell("Oslo")
+
+    def answer(request):
+        if request.allowed:
+            token = oslo[len(request.branch) - len(first)]
+            return Completion((token,), (math.log(0.4) if request.branch == first else 0.0,))
+        tokens = scripted(request).tokens
+        opening = math.log(first_token if request.branch == first else 0.95)
+        return Completion(tokens, (opening,) + (0.0,) * (len(tokens) - 1))
+
+    engine.answer = answer
+    question = Question(next(iter(pipeline.models.adapters.values())), words, "person")
+    today, of_format_2 = pipeline.models.generator([question, replace(question, runner_up=False)])
+    found = {words[first]: probability for (first, _), probability in today.spans({}).items()}
+    assert found == pytest.approx({name: min(1, total) for name, total in expected.items()})
+    assert list(of_format_2.spans({})) == [(2, 3)]
+
+
+@pytest.mark.parametrize("mode", ["generate", "cascade"])
+def test_the_first_word_is_not_the_prompts_first_token(tiny_store, mode):
+    pipeline = scripted_pipeline(tiny_store, naming(person=["Ada"]), lambda words, label: {(0, 1): 0.5})
+    next(pipeline.run(["Ada left"], Options(mode, ("person",), budget=1)))
+    engine = pipeline.models.generator.engine
+    texts = {request.text for requests in engine.rounds for request in requests}
+    assert [engine.tokenizer.decode(text) for text in texts] == [". Ada left\n"]
 
 
 def test_a_mention_that_is_cut_off_is_flagged(run, monkeypatch):

@@ -21,6 +21,18 @@ EXAMPLES = [
 ]
 
 
+@pytest.mark.parametrize(
+    ("template", "has_start_token", "expected"),
+    [("compact", False, ". Oslo"), ("compact", True, "<s> Oslo"), ("padellm", False, "text:\n Oslo")],
+)
+def test_a_text_gets_a_lead_in_only_where_nothing_else_opens_the_prompt(template, has_start_token, expected):
+    tokenizer = tiny.tokenizer(framed=has_start_token)
+    prompts = Prompts(tokenizer, read_template(template))
+    tree, _, tags = pack(Example(("Oslo",), ()), {"location": "location"}, prompts)
+    [(last_node, _, _)] = tags
+    assert tokenizer.decode(path_to(tree, last_node)) == expected
+
+
 def path_to(tree, node):
     return [] if node == ROOT else [*path_to(tree, tree.parents[node]), tree.tokens[node]]
 

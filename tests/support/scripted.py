@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 from gencner.extraction.models import LoadedModels
 from gencner.extraction.pipeline import Pipeline
 from gencner.generator.engines.interface import Completion
-from gencner.generator.prompts import Prompts
+from gencner.generator.prompts import LEAD_IN, Prompts
 from gencner.store.pretrained import locate
 from gencner.store.store import Store
 from gencner.text.words import split_words
@@ -56,7 +56,7 @@ class ScriptedEngine:
     def wording(self, request):
         prompts, branch = self.prompts, request.branch
         label = next(name for name in self.labels if branch[: len(asked := prompts.ask_count(name))] == asked)
-        said = self.script(self.tokenizer.decode(request.text).strip(), label)
+        said = self.script(self.tokenizer.decode(request.text).removeprefix(LEAD_IN).strip(), label)
         count, mentions = said if isinstance(said, tuple) else (len(said), said)
         if branch == prompts.ask_count(label):
             return prompts.count(count) if isinstance(count, int) else self.spell(count)

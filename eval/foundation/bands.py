@@ -1,6 +1,6 @@
-"""Give the starter's tasks the general adapter, and fit one band for them on several kinds of text.
+"""Fit one band for the starter's tasks, on several kinds of text.
 
-python -m eval.foundation.bands DATA GENERAL STARTER OUTPUT, on the stores of `general` and `starter`.
+python -m eval.foundation.bands DATA STARTER OUTPUT, on the store of `starter_adapter`.
 """
 
 import random
@@ -15,6 +15,7 @@ from eval.scripts import run_script
 from gencner.corpus.documents import Document
 from gencner.corpus.examples import keep_labels
 from gencner.corpus.metrics import mentions_of, score
+from gencner.errors import InputError
 from gencner.extraction.models import LoadedModels
 from gencner.extraction.options import Options
 from gencner.extraction.pipeline import Pipeline
@@ -31,19 +32,12 @@ MOST_WORDS_READ = 0.25  # by the generator, for each word of the text; more, and
 MOST_LOSS = 0.3  # in F1, on any kind of text
 
 
-def main(data: Path, general: Path, starter: Path, output: Path) -> None:
-    source, store = Store.open(general), Store.open(starter)
-    adapter, models = source.manifest.general, source.manifest.models
-    assert adapter and models, "GENERAL has no general adapter"
+def main(data: Path, starter: Path, output: Path) -> None:
+    draft = Store.open(starter)
+    tasks, models = draft.manifest.tasks, draft.manifest.models
+    if not (models and draft.manifest.has_adapters):
+        raise InputError(f"The tasks of {starter} have no LoRA. Name the store of `starter_adapter`.")
     preset = preset_named(models.preset)
-    tasks = [
-        task.model_copy(
-            update={"adapter": adapter, "calibration": task.calibration.counting_to(preset.most_mentions)}
-        )
-        for task in store.manifest.tasks
-    ]
-    staged = {adapter.path: source.verified(adapter)}
-    draft = Store(starter, store.manifest.model_copy(update={"models": models}), staged)
     trials = {task.name: trial_bands(task.calibration.fast_threshold, preset.context) for task in tasks}
     pipeline = _pipeline(draft, tasks)
     kinds = {name: _asked(pipeline, documents, trials) for name, documents in _kinds(data).items()}

@@ -13,6 +13,7 @@ from gencner.corpus.reading import read_labelled
 
 Part = Literal["train", "dev", "test"]
 
+STARTER_LABELS = ("person", "location", "organization")
 _FEW_NERD = {
     "person": "other person, artist or author, athlete, politician, actor, scholar, soldier, film director",
     "location": "country or city, other location, road or railway, body of water, island, mountain, park",

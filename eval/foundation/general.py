@@ -5,37 +5,27 @@ It ends with WORK/store, a store without tasks. Those that are learned into it s
 """
 
 import random
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
-from transformers import AutoTokenizer
 
-from eval.foundation.corpora import CORPORA, few_nerd
+from eval.foundation.adapter_run import AdapterRun, one_pass
+from eval.foundation.corpora import CORPORA, STARTER_LABELS
 from eval.foundation.office import Office
-from eval.foundation.reshaping import Lists, excerpt, with_repeat, without_gaps
-from eval.foundation.variation import varied
+from eval.foundation.reshaping import drawn_from
 from eval.foundation.wordings import wordings_of
 from eval.scripts import run_script
 from gencner.corpus.documents import Document
-from gencner.corpus.examples import Example, to_examples
+from gencner.corpus.examples import Example
 from gencner.errors import InputError
-from gencner.evaluation.results import digest
-from gencner.generator import training
-from gencner.generator.adapters import save_adapter
-from gencner.generator.model import load_base_model
-from gencner.generator.prompts import Prompts
-from gencner.generator.training import GeneratorSettings, Packed, pack
+from gencner.generator.training import GeneratorSettings, pack
 from gencner.learning.models import require_generator, settle_models
 from gencner.learning.presets import DEFAULT_PRESET, FOUNDATION_ENCODER
 from gencner.spanfilter.layers import NameEncoder
 from gencner.store.manifest import Manifest
-from gencner.store.pretrained import Pretrained, locate
+from gencner.store.pretrained import Pretrained
 from gencner.store.store import Store, describe
-from gencner.system import hardware
-from gencner.training import Run, Schedule, mixed_precision
 
 # How many sentences of each corpus are drawn.
 SENTENCES = {
@@ -45,12 +35,8 @@ SENTENCES = {
     **{"presidio-synth": 400, "sec-filings": 100},
 }
 OFFICE_SENTENCES = 1000
-COMMONEST = ("person", "location", "organization")
-LIST_SHARE, REPEAT_SHARE, EXCERPT_SHARE, JOINED_SHARE = 0.06, 0.03, 0.25, 0.04
 OWN_NAME_SHARE = 0.7
 LIKENESS_TEMPERATURE = 0.12
-DEV_SENTENCES, DEV_BATCH = 96, 8
-REPORTS = 10
 
 
 def main(
@@ -66,40 +52,20 @@ def main(
     batch_size: int = 8,
     start: Path | None = None,
 ) -> None:
-    """`share` scales the text, and `start` is the folder of an adapter to train further.
-
-    Each report gives the loss on dev answers, and saves the adapter so far.
-    """
+    """`share` scales the text, and `start` is the folder of an adapter to train further."""
     store = Store.open_or_create(work / "store")
     if store.manifest.tasks:
         raise InputError(f"{store.root} has tasks, which a new general adapter would drop. Name a new WORK.")
     models = settle_models(store, preset, base_model, load_in_4bit=load_in_4bit)
     require_generator(models, store)
-    pretrained, generator = locate(models.base_model, store.root), random.Random(seed)
-    prompts = Prompts(pretrained.load(AutoTokenizer), models.template)
+    run, generator = AdapterRun(data, models, store.root), random.Random(seed)
     embed = NameEncoder(Pretrained(FOUNDATION_ENCODER))
     packed = [
-        pack(example, questions.about(example, generator), prompts)
+        pack(example, questions.about(example, generator), run.prompts)
         for examples, questions in _corpora(data, share, embed, generator)
         for example in examples
     ]
-    dev_examples = to_examples(few_nerd(data, "dev")[:DEV_SENTENCES])
-    dev = [pack(example, {label: label for label in COMMONEST}, prompts) for example in dev_examples]
-    model = load_base_model(pretrained, hardware.training_dtype(), load_in_4bit=load_in_4bit)
-    adapted = training.add_lora(model, rank, seed, start)
-
-    def on_step(done: int, total: int, loss: float | None) -> None:
-        if done * REPORTS // total > (done - 1) * REPORTS // total:
-            print(time.strftime("%X"), f"{done}/{total}: {_answer_loss(model, dev):.4f}", flush=True)
-            save_adapter(adapted, work / "general", models.base_model.name)
-
-    print(
-        time.strftime("%X"), len(packed), "sentences,", sum(len(p.tree) for p in packed), "tokens", flush=True
-    )
-    schedule = Schedule(batch_size, epochs=1, min_steps=0, max_epochs=1, sorted_together=128)
-    settings = GeneratorSettings(schedule, rate, rank)
-    shapers = digest(models.base_model, models.load_in_4bit, models.template, settings, share, seed, start)
-    training.train_lora(adapted, packed, settings, Run(seed, work / f"{shapers}.safetensors", on_step))
+    run.train(packed, GeneratorSettings(one_pass(batch_size), rate, rank), seed, start, work / "general")
     general = describe(work / "general", "tasks/general-")
     manifest = Manifest(models=models.model_copy(update={"general": general}))
     store.commit(manifest, {general.path: work / "general"})
@@ -119,7 +85,7 @@ class Questions:
     def about(self, example: Example, generator: random.Random) -> dict[str, str]:
         """Labels, each with the name to ask by."""
         present = {span.label for span in example.spans}
-        common = [label for label in COMMONEST if label in self._labels]
+        common = [label for label in STARTER_LABELS if label in self._labels]
         asked = [label for label in common if generator.random() < (0.95 if label in present else 0.6)]
         others = sorted(present.intersection(self._labels) - set(common))
         if not common or generator.random() < 0.7:
@@ -131,7 +97,7 @@ class Questions:
         return {label: name for name, label in names.items()}
 
     def _name(self, label: str, generator: random.Random) -> str:
-        is_own = generator.random() < (0.95 if label in COMMONEST else OWN_NAME_SHARE)
+        is_own = generator.random() < (0.95 if label in STARTER_LABELS else OWN_NAME_SHARE)
         return label if is_own else generator.choice(self._wordings[label])
 
 
@@ -139,38 +105,13 @@ def _corpora(
     data: Path, share: float, embed: NameEncoder, generator: random.Random
 ) -> Iterator[tuple[list[Example], Questions]]:
     def drawn(documents: Sequence[Document], sentences: int) -> tuple[list[Example], Questions]:
-        count = max(1, round(share * sentences))
-        examples = to_examples(generator.sample(documents, min(count, len(documents))))
         labels = sorted({mention.label for document in documents for mention in document.mentions})
-        return _reshaped(examples, count, generator), Questions(labels, embed)
+        return drawn_from(documents, share * sentences, generator), Questions(labels, embed)
 
     for name, sentences in SENTENCES.items():
         yield drawn(CORPORA[name].read(data), sentences)
     office = Office(CORPORA["fewnerd-66"].read(data), generator.randrange(1 << 30))
     yield drawn(office.documents(rounds=max(1, round(2 * share))), OFFICE_SENTENCES)
-
-
-def _reshaped(examples: Sequence[Example], count: int, generator: random.Random) -> list[Example]:
-    drawn = [without_gaps(e) for e in varied(examples, count / len(examples), generator, JOINED_SHARE)]
-    for chance, reshape in (
-        (LIST_SHARE, Lists(drawn)),
-        (REPEAT_SHARE, with_repeat),
-        (EXCERPT_SHARE, excerpt),
-    ):
-        drawn = [reshape(e, generator) if e.spans and generator.random() < chance else e for e in drawn]
-    return drawn
-
-
-@torch.no_grad()
-def _answer_loss(model: Any, dev: Sequence[Packed]) -> float:
-    total = 0.0
-    for at in range(0, len(dev), DEV_BATCH):
-        batch = sorted(dev, key=lambda each: len(each.tree))[at : at + DEV_BATCH]
-        with mixed_precision():
-            inputs = training.model_inputs([each.tree for each in batch], model)
-            loss = training.answer_loss(model, model.base_model(**inputs).last_hidden_state, batch)
-        total += loss.item() * sum(len(each.targets) for each in batch)
-    return total / sum(len(each.targets) for each in dev)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,29 @@
 import random
 from collections.abc import Sequence
 
-from gencner.corpus.examples import Example, LabelledSpan
+from eval.foundation.variation import varied
+from gencner.corpus.documents import Document
+from gencner.corpus.examples import Example, LabelledSpan, to_examples
 from gencner.text.words import Gap
 
+LIST_SHARE, REPEAT_SHARE, EXCERPT_SHARE, JOINED_SHARE = 0.06, 0.03, 0.25, 0.04
 LIST_LENGTHS = (2, 3, 3, 4, 4, 5, 5, 6, 7, 9, 12, 16, 22, 30)
 MOST_WORDS = 96
 CONTEXT_WORDS = 7
+
+
+def drawn_from(documents: Sequence[Document], sentences: float, generator: random.Random) -> list[Example]:
+    """About this many sentences, varied, with a share of them in each shape."""
+    count = max(1, round(sentences))
+    examples = to_examples(generator.sample(documents, min(count, len(documents))))
+    drawn = [without_gaps(e) for e in varied(examples, count / len(examples), generator, JOINED_SHARE)]
+    for chance, reshape in (
+        (LIST_SHARE, Lists(drawn)),
+        (REPEAT_SHARE, with_repeat),
+        (EXCERPT_SHARE, excerpt),
+    ):
+        drawn = [reshape(e, generator) if e.spans and generator.random() < chance else e for e in drawn]
+    return drawn
 
 
 class Lists:

@@ -1,13 +1,13 @@
 """Make the starter store on a pre-trained foundation.
 
 python -m eval.foundation.starter DATA PRETRAINED OUTPUT, where PRETRAINED is the output of `pretrain`.
-Its tasks have only their filters, until `bands` gives them the general adapter.
+Its tasks have only their filters, until `starter_adapter` gives them a LoRA.
 """
 
 import random
 from pathlib import Path
 
-from eval.foundation.corpora import CORPORA, few_nerd
+from eval.foundation.corpora import CORPORA, STARTER_LABELS, few_nerd
 from eval.foundation.office import Office
 from eval.foundation.saving import FOUNDATION
 from eval.scripts import run_script
@@ -24,7 +24,6 @@ from gencner.store.manifest import TrunkRef
 from gencner.store.store import Store
 from gencner.system.progress import Progress
 
-LABELS = ("person", "location", "organization")
 # How many documents of each corpus the experts learn from. Each labels all three types.
 TRAIN = {"fewnerd-66": 5000, "wikigold": 1500, "uner-pud": 900, "uner-web": 1400, "tweets": 3000}
 DEV = {"uner-pud": 100, "uner-web": 200, "tweets": 400}
@@ -50,7 +49,7 @@ def main(data: Path, pretrained: Path, output: Path, share: float = 1.0) -> None
     store = Store.open_or_create(output)
     models = settle_models(store).model_copy(update={"general": None})
     preset = preset_named(models.preset).with_epochs(filter=EPOCHS, generator=None)
-    for label in (label for label in LABELS if label not in store.manifest.labels):
+    for label in (label for label in STARTER_LABELS if label not in store.manifest.labels):
         # The three are to be found in any text, so they need no background, and they all read one trunk.
         own = TaskData(
             label,

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import gencner
-from eval.foundation.corpora import Part, few_nerd
+from eval.foundation.corpora import STARTER_LABELS, Part, few_nerd
 from eval.scripts import run_script
 from eval.targets.corpora import DOMAINS, Corpora
 from eval.targets.generating import generator, learned, lists
 from eval.targets.labelling import draw, names, quick
-from eval.targets.scoring import STARTER_LABELS, Row, f1_of
+from eval.targets.scoring import Row, f1_of
 from gencner.corpus.metrics import mentions_of, score
 from gencner.learning.fitting import is_nested
 from gencner.store.store import Store

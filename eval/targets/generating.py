@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from statistics import fmean
 
 import gencner
-from eval.foundation.corpora import few_nerd
+from eval.foundation.corpora import STARTER_LABELS, few_nerd
 from eval.targets.corpora import Corpora
-from eval.targets.scoring import STARTER_LABELS, Row, f1_of
+from eval.targets.scoring import Row, f1_of
 from gencner.entities import MODES
 
 GENERATED_SENTENCES, LEARNED_SENTENCES = 500, 1000

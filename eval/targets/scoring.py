@@ -7,8 +7,6 @@ import gencner
 from gencner.corpus.documents import Document
 from gencner.corpus.metrics import mentions_of, score
 
-STARTER_LABELS = ("person", "location", "organization")
-
 Row = Sequence[object]
 
 

@@ -1,14 +1,17 @@
-"""The recipe of a general adapter, on a tiny base model and a toy corpus."""
+"""The recipes of the general adapter and of the starter's, on a tiny base model and a toy corpus."""
 
 import gzip
 import json
 import re
 
 import pytest
+from transformers import AutoTokenizer
 
-from eval.foundation import general
+from eval.foundation import adapter_run, general, starter_adapter
+from gencner import Extractor
 from gencner.errors import InputError
 from gencner.generator.adapters import WEIGHTS
+from gencner.store.pretrained import locate
 from gencner.store.store import Store
 from support import toy
 
@@ -48,7 +51,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(build, tmp_path, monkeypatch,
 
     whole = build(tmp_path / "whole")
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(general, "save_adapter", stop)
+        patched.setattr(adapter_run, "save_adapter", stop)
         build(tmp_path / "stopped")
     capsys.readouterr()
     assert build(tmp_path / "stopped") == whole
@@ -68,3 +71,19 @@ def test_tasks_use_the_adapter_and_a_second_run_spares_them(build, learn_tiny, t
     with pytest.raises(InputError, match="has tasks"):
         build(tmp_path)
     assert Store.open(tmp_path / "store").manifest == manifest
+
+
+def test_the_starters_tasks_share_a_lora_and_leave_the_general_one_as_it_was(
+    build, tiny_store, tmp_path, monkeypatch
+):
+    weights = build(tmp_path / "general")
+    monkeypatch.setattr(starter_adapter, "SENTENCES", {"fewnerd-66": 30})
+    monkeypatch.setattr(starter_adapter, "OFFICE_SENTENCES", 5)
+    starter_adapter.main(tmp_path / "data", tmp_path / "general" / "store", tiny_store, tmp_path / "own")
+    store = Store.open(tmp_path / "own" / "store")
+    [shared] = {task.adapter.path for task in store.manifest.tasks}
+    assert (store.verified(store.manifest.general) / WEIGHTS).read_bytes() == weights
+    assert (store.root / shared / WEIGHTS).read_bytes() != weights
+    before, after = (Extractor.load(root, mode="fast") for root in (tiny_store, store.root))
+    assert before.extract("Ines left Oslo.").entities == after.extract("Ines left Oslo.").entities != []
+    assert locate(store.manifest.models.base_model, store.root).load(AutoTokenizer)

@@ -1,0 +1,66 @@
+"""Train the LoRA that the starter's three tasks share, from the general adapter.
+
+python -m eval.foundation.starter_adapter DATA GENERAL STARTER WORK, on the stores of `general` and `starter`.
+The same command resumes it. It ends with WORK/store, which is the starter before its bands are fitted.
+"""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+from eval.foundation.adapter_run import STARTER_NAMES, AdapterRun, one_pass
+from eval.foundation.corpora import CORPORA
+from eval.foundation.office import Office
+from eval.foundation.reshaping import drawn_from
+from eval.scripts import run_script
+from gencner.corpus.documents import Document
+from gencner.errors import InputError
+from gencner.generator.training import GeneratorSettings, pack
+from gencner.learning.presets import preset_named
+from gencner.store.pretrained import rebased
+from gencner.store.store import Store, describe
+
+# How many sentences of each corpus are drawn. Each labels all three types.
+SENTENCES = {"fewnerd-66": 5000, "wikigold": 400, "uner-pud": 500, "uner-web": 700, "tweets": 1200}
+OFFICE_SENTENCES = 250
+SEED = 2  # not the general adapter's, whose sentences it would draw again
+BATCH_SIZE = 8
+
+
+def main(
+    data: Path, general: Path, starter: Path, work: Path, share: float = 1.0, rate: float = 5e-4
+) -> None:
+    """`share` scales the text."""
+    source, filters = Store.open(general), Store.open(starter)
+    models = source.manifest.models
+    if not (models and models.general):
+        raise InputError(f"{general} has no general adapter. Name the store that `general` ends with.")
+    start, preset = source.verified(models.general), preset_named(models.preset)
+    run, generator = AdapterRun(data, models, source.root), random.Random(SEED)
+    packed = [
+        pack(example, STARTER_NAMES, run.prompts)
+        for documents, sentences in _corpora(data)
+        for example in drawn_from(documents, share * sentences, generator)
+    ]
+    settings = GeneratorSettings(one_pass(BATCH_SIZE), rate, preset.generator.rank)
+    run.train(packed, settings, SEED, start, work / "adapter")
+    adapter = describe(work / "adapter", "tasks/starter-")
+    tasks = tuple(
+        task.model_copy(
+            update={"adapter": adapter, "calibration": task.calibration.of_new_task(preset.most_mentions)}
+        )
+        for task in filters.manifest.tasks
+    )
+    staged = {models.general.path: start, adapter.path: work / "adapter"}
+    manifest = rebased(source.manifest, source.root, filters.root).model_copy(update={"tasks": tasks})
+    Store(filters.root, manifest, staged).copy_to(work / "store")
+
+
+def _corpora(data: Path) -> Iterator[tuple[list[Document], int]]:
+    for name, sentences in SENTENCES.items():
+        yield CORPORA[name].read(data), sentences
+    yield Office(CORPORA["fewnerd-66"].read(data), SEED).documents(rounds=1), OFFICE_SENTENCES
+
+
+if __name__ == "__main__":
+    run_script(main)

@@ -6,7 +6,7 @@ completions. `Generator` runs many of them in step, so that an engine sees whole
 
 import math
 from collections.abc import Generator as Coroutine
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
@@ -22,6 +22,7 @@ from gencner.generator.wordrun import WordRun
 MAX_COUNT_TOKENS = 4
 MAX_MENTION_TOKENS = 128
 MIN_PROBABILITY = 0.05
+HEDGED_SCORES = (0.02, 0.95)
 SURE = 0.8  # of an answer's first token
 
 Outcome = TypeVar("Outcome")
@@ -193,7 +194,17 @@ class _Pair:
             mentions.append(prompts.mention([]))
         answers = [prompts.ask_count(label) + prompts.count(len(spans))]
         answers += [prompts.ask_mention(label, len(spans), i) + m for i, m in enumerate(mentions, start=1)]
-        return tuple(answer[:-1] for answer in answers)  # nothing is read after the stop token
+        drafts = [answer[:-1] for answer in answers]  # nothing is read after the stop token
+        return (*drafts, *self._hedges(len(spans)))
+
+    def _hedges(self, count: int) -> Iterator[Tokens]:
+        """Where the filter has doubts, a token or two prepare for a count that is off by one."""
+        prompts, label = self._prompts, self.question.label
+        if any(HEDGED_SCORES[0] < score < HEDGED_SCORES[1] for score in self.question.hints.values()):
+            for other in {max(0, count - 1), count + 1}:
+                yield prompts.ask_count(label) + prompts.count(other)[:-1]
+            if not prompts.mentions_see_count:
+                yield prompts.ask_mention(label, count, count + 2)
 
     def _request(
         self, branch: Tokens, max_tokens: int, allowed: Tokens | None = None, drafts: tuple[Tokens, ...] = ()

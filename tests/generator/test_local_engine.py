@@ -90,18 +90,25 @@ def test_drafts_and_batches_never_change_an_answer(models):
             assert other.spans({}) == pytest.approx(expected.spans({}), abs=1e-4)
 
 
-def test_a_right_draft_is_verified_in_one_pass(models):
-    words = ("Mira", "Olsen", "flew", "to", "Oslo", ".")
+def work_for(models, hints):
+    """The passes of the model, and the calls of its output layer, that find one name."""
+    question = Question(adapter_of(models, "people"), ("Mira", "Olsen", "flew", "to", "Oslo", "."), "person")
+    model, calls = models.generator.engine._model, []
+    with (
+        model.base_model.register_forward_hook(lambda *_: calls.append("pass")),
+        model.get_output_embeddings().register_forward_hook(lambda *_: calls.append("output")),
+    ):
+        (answer,) = models.generator([replace(question, hints=hints, runner_up=False)])
+    assert list(answer.spans({})) == [(0, 2)]
+    return calls.count("pass"), calls.count("output")
 
-    def passes(hints):
-        with mock.patch.object(
-            TreeKVCache, "_compute", autospec=True, side_effect=TreeKVCache._compute
-        ) as compute:
-            (answer,) = models.generator([Question(adapter_of(models, "people"), words, "person", hints)])
-        assert list(answer.spans({})) == [(0, 2)]
-        return compute.call_count
 
-    assert passes({(0, 2): 0.9}) == 1 < passes({})
+def test_a_right_draft_is_verified_in_one_pass_and_read_off_at_once(models):
+    assert work_for(models, {(0, 2): 0.99}) == (1, 1)
+
+
+def test_a_draft_of_none_saves_a_pass_if_it_is_doubtful(models):
+    assert work_for(models, {(0, 2): 0.1})[0] < work_for(models, {})[0]
 
 
 def test_unloading_frees_an_adapter_and_leaves_the_others_whole(models, base_model):

@@ -76,7 +76,7 @@ def save_encoder(folder, layers=1, model_type="bert", **options):
     return folder
 
 
-def preset(filter_steps=80, generator_steps=350):
+def preset(filter_steps=80, generator_steps=500):
     """Random weights need higher rates than pretrained ones."""
     cpu = PRESETS["cpu"]
     return replace(

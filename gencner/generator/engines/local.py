@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from gencner.entities import Precision
 from gencner.generator.engines.interface import Adapter, Complete, Completion, Request
@@ -17,6 +19,7 @@ from gencner.system import hardware
 from gencner.system.linear import speed_up_linear_layers
 
 FREE_NODES_PER_PASS = 24
+FREE_PREDICTIONS = 40
 MAX_GUESSED_TOKENS = 6
 PREDICTIONS_AT_ONCE = 256  # each has a score for every token of the vocabulary
 
@@ -61,6 +64,10 @@ class LocalEngine:
         yield complete
 
 
+_Place = tuple[int, int]
+"""A tree's row, and one of its nodes."""
+
+
 @dataclass(slots=True)
 class _Cursor:
     """How far one request has come: `node` of tree `row` predicts its next token."""
@@ -70,6 +77,10 @@ class _Cursor:
     node: int
     tokens: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
+
+    @property
+    def place(self) -> _Place:
+        return self.row, self.node
 
 
 class _Decoder:
@@ -86,6 +97,7 @@ class _Decoder:
         )
         self._text_ends = [tree.add(text) for tree, (_, text) in zip(self._forest.trees, roots, strict=True)]
         self._output_layer = model.get_output_embeddings()
+        self._greedy: dict[_Place, tuple[int, float]] = {}  # the likeliest token, and its log-probability
 
     def complete(self, requests: Sequence[Request]) -> list[Completion]:
         cursors = [self._start(request) for request in requests]
@@ -117,16 +129,36 @@ class _Decoder:
                 after = text.index(tree.tokens[cursor.node]) + 1
                 tree.add(text[after : after + reach], below=cursor.node)
 
-    def _advance(self, cursors: Sequence[_Cursor]) -> None:
-        states = torch.stack([self._forest.states[cursor.row][cursor.node] for cursor in cursors])
+    def _predict(self, cursors: Sequence[_Cursor]) -> dict[_Place, Tensor]:
+        """The output layer reads all its weights for a few nodes too, so drafted ones below them join in."""
+        asked = [c.place for c in cursors if c.request.allowed or c.place not in self._greedy]
+        if not asked:
+            return {}
+        drafted = (place for above in asked for place in self._below(*above) if place not in self._greedy)
+        places = [*dict.fromkeys([*asked, *islice(drafted, max(0, FREE_PREDICTIONS - len(asked)))])]
+        states = torch.stack([self._forest.states[row][node] for row, node in places])
         logprobs = self._output_layer(states).float().log_softmax(dim=-1)
         best = logprobs.max(dim=-1)
-        for cursor, row, token, logprob in zip(
-            cursors, logprobs, best.indices.tolist(), best.values.tolist(), strict=True
-        ):
+        self._greedy |= zip(
+            places, zip(best.indices.tolist(), best.values.tolist(), strict=True), strict=True
+        )
+        return dict(zip(places, logprobs, strict=True))
+
+    def _below(self, row: int, node: int) -> Iterator[_Place]:
+        """The descendants that have been computed."""
+        parents, family = self._forest.trees[row].parents, {node}
+        for later in range(node + 1, len(self._forest.states[row])):
+            if parents[later] in family:
+                family.add(later)
+                yield row, later
+
+    def _advance(self, cursors: Sequence[_Cursor]) -> None:
+        logprobs = self._predict(cursors)
+        for cursor in cursors:
+            token, logprob = self._greedy[cursor.place]
             if allowed := cursor.request.allowed:
-                token = allowed[int(row[list(allowed)].argmax())]
-                logprob = float(row[token])
+                token = allowed[int(logprobs[cursor.place][list(allowed)].argmax())]
+                logprob = float(logprobs[cursor.place][token])
             cursor.tokens.append(token)
             cursor.logprobs.append(logprob)
             if not _is_finished(cursor):

@@ -52,7 +52,8 @@ def main(
         for task in filters.manifest.tasks
     )
     staged = {models.general.path: start, adapter.path: work / "adapter"}
-    manifest = rebased(source.manifest, source.root, filters.root).model_copy(update={"tasks": tasks})
+    moved = rebased(source.manifest, source.root, filters.root).models
+    manifest = filters.manifest.model_copy(update={"models": moved, "tasks": tasks})
     Store(filters.root, manifest, staged).copy_to(work / "store")
 
 

@@ -4,10 +4,10 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gencner.entities import Entity, Source
-from gencner.extraction.excerpts import Excerpt, excerpts_around, joined, overlap, with_rivals
+from gencner.extraction.excerpts import Excerpt, excerpts_around, joined, with_rivals
 from gencner.generator.answers import Answer
 from gencner.store.manifest import Band, Calibration
-from gencner.text.windows import Span, Window, within
+from gencner.text.windows import Span, Window, overlap, within
 
 CHECKED_RANGE = (0.01, 0.97)  # a small generator is sure of itself more often than it is right
 

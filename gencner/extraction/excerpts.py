@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gencner.generator.answers import LIKELY_SCORE
-from gencner.text.windows import Span
+from gencner.text.windows import Span, overlap
 
 MOST_RIVALS, WEAKEST_RIVAL = 3, 0.05
 
@@ -68,10 +68,6 @@ def joined(sentences: list[Span], scores: Mapping[Span, float]) -> list[Span]:
             start = whole.pop()[0]
         whole.append((start, stop))
     return whole
-
-
-def overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]
 
 
 def _likely(scores: Mapping[Span, float]) -> list[Span]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gencner.generator.engines.interface import Adapter
-from gencner.text.windows import Span
+from gencner.text.windows import Span, overlap
 
 LIKELY_SCORE = 0.3  # of the filter, for a span that is taken to be a mention
 
@@ -50,6 +50,7 @@ class Answer:
     """
 
     mentions: list[Generated] = field(default_factory=list)
+    runners_up: list[Generated] = field(default_factory=list)
     readable: bool = True
     cut_short: bool = False
     warnings: list[str] = field(default_factory=list)
@@ -64,16 +65,25 @@ class Answer:
         """Each mention takes the free occurrence that `hints` scores highest.
 
         Failing that it takes the earliest, passing over those inside a mention already placed.
+        A runner-up is mostly a mention that was named already, or other bounds for one. So it overlaps
+        nothing, and names a string a second time only where `hints` finds that likely.
         """
         placed: dict[Span, float] = {}
 
         def fitness(span: Span) -> tuple[float, bool]:
             return hints.get(span, 0.0), not any(first <= span[0] and span[1] <= end for first, end in placed)
 
-        for occurrences, probability in self.mentions:
-            if free := [span for span in occurrences if span not in placed]:
-                placed[max(free, key=fitness)] = probability
-            else:  # two indices named the same mention, and either may be its place
-                weakest = min(occurrences, key=lambda span: placed[span])
-                placed[weakest] = min(1.0, placed[weakest] + probability)
+        def place(mention: Generated, free: list[Span]) -> None:
+            if free:
+                placed[max(free, key=fitness)] = mention.probability
+            elif named := [span for span in mention.occurrences if span in placed]:
+                weakest = min(named, key=placed.__getitem__)  # two indices named it, and either may be right
+                placed[weakest] = min(1.0, placed[weakest] + mention.probability)
+
+        for mention in self.mentions:
+            place(mention, [span for span in mention.occurrences if span not in placed])
+        for mention in sorted(self.runners_up, key=lambda each: -each.probability):
+            least = LIKELY_SCORE if placed.keys() & mention.occurrences else 0.0
+            likely = [span for span in mention.occurrences if hints.get(span, 0.0) >= least]
+            place(mention, [span for span in likely if not any(overlap(span, other) for other in placed)])
         return placed

@@ -121,16 +121,15 @@ class _Pair:
     def _decode_mentions(self, count: int, most: int) -> Rounds[None]:
         """Small models undercount, so ask for one mention more, and go on while that finds a new one."""
         open_ended = not self._prompts.mentions_see_count
-        indices, runners_up = range(1, count + open_ended + 1), list[Generated]()
+        indices = range(1, count + open_ended + 1)
         while True:
             decoded = yield from _in_step([self._decode_mention(count, index) for index in indices])
             self.answer.mentions += [mention for mention, _ in decoded if mention]
-            runners_up += [runner_up for _, runner_up in decoded if runner_up]
+            self.answer.runners_up += [runner_up for _, runner_up in decoded if runner_up]
             last, _ = decoded[-1]
             if not (open_ended and last and self.answer.has_room_for(last) and indices[-1] < most):
-                break
+                return
             indices = range(indices.stop, indices.stop + 1)
-        self.answer.mentions += runners_up  # last, so that they take no occurrence from a winner
 
     def _decode_mention(self, count: int, index: int) -> Rounds[list[Generated | None]]:
         """The mention with this index, and its runner-up."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gencner.corpus.examples import Example, to_examples, with_empty_examples
+from gencner.generator.prompts import LEAD_IN, Prompts
 from gencner.generator.training import GeneratorSettings, learn_task
 from gencner.learning.folds import NEARLY_ALL, Fold
 from gencner.learning.task_data import TaskData
@@ -53,7 +54,6 @@ class AdapterTraining:
 
             from gencner.generator.adapters import save_adapter
             from gencner.generator.model import load_base_model
-            from gencner.generator.prompts import Prompts
 
             base_model = locate(models.base_model, work.store_root)
             model = load_base_model(base_model, hardware.training_dtype(), load_in_4bit=models.load_in_4bit)
@@ -62,4 +62,4 @@ class AdapterTraining:
             adapted = learn_task(model, prompts, self.data.labels, examples, settings, run, weights)
             save_adapter(adapted, folder, models.base_model.name)
 
-        return work.stage(work.made(what, (models, self.settings), make), f"tasks/{self.data.task}-")
+        return work.stage(work.made(what, (models, LEAD_IN, self.settings), make), f"tasks/{self.data.task}-")

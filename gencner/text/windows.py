@@ -49,6 +49,10 @@ class Window:
         return self.words[span[0]].start, self.words[span[1] - 1].end
 
 
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
 def within(shown: Span, scores: Mapping[Span, float]) -> dict[Span, float]:
     """The spans that lie in `shown`, counted from its first word."""
     start, stop = shown

@@ -8,7 +8,7 @@ import pytest
 
 from gencner.extraction.options import Options
 from gencner.generator import decoding
-from gencner.generator.answers import Question
+from gencner.generator.answers import Answer, Generated, Question
 from gencner.generator.engines.interface import Completion
 from support.scripted import scripted_pipeline
 
@@ -209,6 +209,20 @@ def test_two_mentions_that_contend_for_one_index_are_both_found(tiny_store, firs
     found = {words[first]: probability for (first, _), probability in today.spans({}).items()}
     assert found == pytest.approx({name: min(1, total) for name, total in expected.items()})
     assert list(of_format_2.spans({})) == [(2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("runner_up", "hints", "expected"),
+    [
+        (((2, 4), (6, 8)), {}, {(2, 4): 0.75}),
+        (((2, 4), (6, 8)), {(2, 4): 0.9, (6, 8): 0.6}, {(2, 4): 0.5, (6, 8): 0.25}),
+        (((3, 4),), {(3, 4): 0.9}, {(2, 4): 0.5}),
+    ],
+    ids=["the same string", "the same string, likely twice", "other bounds"],
+)
+def test_a_runner_up_does_not_make_two_mentions_of_one(runner_up, hints, expected):
+    answer = Answer([Generated(((2, 4), (6, 8)), 0.5)], runners_up=[Generated(runner_up, 0.25)])
+    assert answer.spans(hints) == expected
 
 
 @pytest.mark.parametrize("mode", ["generate", "cascade"])

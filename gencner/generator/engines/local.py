@@ -123,7 +123,7 @@ class _Decoder:
         """A nearly empty pass costs as much as a small one, so fill it with the text that follows."""
         reach = min(MAX_GUESSED_TOKENS, FREE_NODES_PER_PASS // len(cursors) - 1)
         for cursor in cursors:
-            tree, text = self._forest.trees[cursor.row], cursor.request.text
+            tree, text = self._forest.trees[cursor.row], cursor.request.text[1:]  # past the lead-in
             is_copying = cursor.tokens or cursor.request.allowed
             if reach > 0 and is_copying and tree.tokens[cursor.node] in text:
                 after = text.index(tree.tokens[cursor.node]) + 1

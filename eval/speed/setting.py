@@ -101,7 +101,8 @@ class Setting:
 
     def baseline(self) -> Callable[[Engine], System]:
         """AutoReg-Struct, learned from the CoNLL store's data and ready to be put on an engine."""
-        tuned = TunedLlm(kind="autoreg-struct", preset=self.models.preset, base_model=self.models.base_model)
+        models = self.models.model_dump(include={"preset", "base_model"})
+        tuned = TunedLlm(kind="autoreg-struct", from_general=self.has_default_models or None, **models)
         method, tasks = TunedMethod(tuned, self.bench), [self.conll_data()]
         learned = Steps(method, tasks, self.bench.workspace).learned()
         return lambda engine: method.load_on(engine, tasks, learned)

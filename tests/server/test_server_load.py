@@ -81,7 +81,7 @@ def test_a_small_request_waits_for_one_large_batch_and_shares_none(small_batches
         wait_for_queue(server, 4)
     assert small.result() == [("location", "Cork")]
     assert [request.result() for request in large] == [[("location", "Oslo")] * 200] * 3
-    rounds = [{engine.tokenizer.decode(r.text).strip() for r in requests} for requests in engine.rounds]
+    rounds = [set(map(engine.text_of, requests)) for requests in engine.rounds]
     turn = rounds.index({"Snow closed Cork ."})
     assert 0 < sum("Ticket" in text for text in set().union(*rounds[:turn])) <= 10
 

@@ -56,12 +56,15 @@ class ScriptedEngine:
     def wording(self, request):
         prompts, branch = self.prompts, request.branch
         label = next(name for name in self.labels if branch[: len(asked := prompts.ask_count(name))] == asked)
-        said = self.script(self.tokenizer.decode(request.text).removeprefix(LEAD_IN).strip(), label)
+        said = self.script(self.text_of(request), label)
         count, mentions = said if isinstance(said, tuple) else (len(said), said)
         if branch == prompts.ask_count(label):
             return prompts.count(count) if isinstance(count, int) else self.spell(count)
         index = next(index for index in range(1, 999) if branch == prompts.ask_mention(label, count, index))
         return self.spell(mentions[index - 1] if index <= len(mentions) else "")
+
+    def text_of(self, request):
+        return self.tokenizer.decode(request.text).removeprefix(LEAD_IN).strip()
 
     def spell(self, text):
         return self.prompts.mention(self.prompts.words([word.form for word in split_words(text)]))

@@ -105,7 +105,14 @@ def test_a_server_with_another_base_model_is_refused(vllm_server, of_rank):
 
 
 def test_the_public_api_reaches_a_server_by_url(vllm_server, tiny_store):
-    extractor = Extractor.load(tiny_store, mode="generate", engine=vllm_server.url)
-    entities = extractor.extract("Snow closed Bergen.").entities
-    extractor._pipeline.models.generator.engine.unload(extractor._pipeline.models.adapters.values())
-    assert [(entity.text, entity.source) for entity in entities] == [("Bergen", "generator")]
+    def found_by(extractor):
+        results = extractor.pipe(row["text"] for row in toy.records(8, seed=1))
+        return [(entity.text, entity.source) for result in results for entity in result.entities]
+
+    local, remote = (
+        Extractor.load(tiny_store, mode="generate", engine=e) for e in ("local", vllm_server.url)
+    )
+    found = found_by(remote)
+    remote._pipeline.models.generator.engine.unload(remote._pipeline.models.adapters.values())
+    assert found == found_by(local)
+    assert {source for _, source in found} == {"generator"}

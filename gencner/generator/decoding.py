@@ -158,8 +158,10 @@ class _Pair:
 
     def _runner_up(self, branch: Tokens, free: Completion) -> Rounds[Generated | None]:
         """The best mention with another first token. A small model often gives two the same index."""
+        if not (self.question.runner_up and self._is_doubtful(free)):
+            return None
         run, winner = WordRun(self._words, self._prompts.stop), free.tokens[0]
-        if not (self.question.runner_up and self._is_doubtful(free) and winner in run.allowed()):
+        if winner not in run.allowed():
             return None
         return (yield from self._forced(branch, run, 1.0, tuple(t for t in run.allowed() if t != winner)))
 

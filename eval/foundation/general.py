@@ -1,4 +1,4 @@
-"""Train a general adapter: one LoRA that counts and decodes the mentions of any label, by its name.
+"""Train a general adapter: one LoRA that counts, decodes and checks the mentions of any label, by its name.
 
 python -m eval.foundation.general DATA WORK [--base-model NAME]. The same command resumes it.
 It ends with WORK/store, a store without tasks. Those that are learned into it start from the adapter.
@@ -17,8 +17,9 @@ from eval.foundation.reshaping import drawn_from
 from eval.foundation.wordings import wordings_of
 from eval.scripts import run_script
 from gencner.corpus.documents import Document
-from gencner.corpus.examples import Example
+from gencner.corpus.examples import Example, LabelledSpan
 from gencner.errors import InputError
+from gencner.generator.decoys import spans_to_check
 from gencner.generator.training import GeneratorSettings, pack
 from gencner.learning.models import require_generator, settle_models
 from gencner.learning.presets import DEFAULT_PRESET, FOUNDATION_ENCODER
@@ -36,6 +37,7 @@ SENTENCES = {
 }
 OFFICE_SENTENCES = 1000
 OWN_NAME_SHARE = 0.7
+MOST_CHECKS = 6  # for one sentence
 LIKENESS_TEMPERATURE = 0.12
 
 
@@ -61,7 +63,7 @@ def main(
     run, generator = AdapterRun(data, models, store.root), random.Random(seed)
     embed = NameEncoder(Pretrained(FOUNDATION_ENCODER))
     packed = [
-        pack(example, questions.about(example, generator), run.prompts)
+        pack(example, questions.about(example, generator), run.prompts, questions.checks(example, generator))
         for examples, questions in _corpora(data, share, embed, generator)
         for example in examples
     ]
@@ -95,6 +97,16 @@ class Questions:
             asked += generator.choices(self._labels, like, k=1 if common else 2)
         names = {self._name(label, generator): label for label in dict.fromkeys(asked)}
         return {label: name for name, label in names.items()}
+
+    def checks(self, example: Example, generator: random.Random) -> list[LabelledSpan]:
+        """A mention with several labels is taught one of them, and one with no usable label is left out."""
+        shuffled = generator.sample(example.spans, len(example.spans))
+        usable = {span[:2]: span for span in shuffled if span.label in self._likeness}
+        unusable = {span[:2] for span in example.spans} - usable.keys()
+        names = {span.label: self._name(span.label, generator) for span in usable.values()}
+        checks = spans_to_check(Example(example.words, tuple(usable.values())), names, generator)
+        checks = [check for check in checks if check[:2] not in unusable]
+        return generator.sample(checks, min(MOST_CHECKS, len(checks)))
 
     def _name(self, label: str, generator: random.Random) -> str:
         is_own = generator.random() < (0.95 if label in STARTER_LABELS else OWN_NAME_SHARE)

@@ -15,6 +15,7 @@ from eval.foundation.reshaping import drawn_from
 from eval.scripts import run_script
 from gencner.corpus.documents import Document
 from gencner.errors import InputError
+from gencner.generator.decoys import spans_to_check
 from gencner.generator.training import GeneratorSettings, pack
 from gencner.learning.presets import preset_named
 from gencner.store.pretrained import rebased
@@ -38,7 +39,7 @@ def main(
     start, preset = source.verified(models.general), preset_named(models.preset)
     run, generator = AdapterRun(data, models, source.root), random.Random(SEED)
     packed = [
-        pack(example, STARTER_NAMES, run.prompts)
+        pack(example, STARTER_NAMES, run.prompts, spans_to_check(example, STARTER_NAMES, generator))
         for documents, sentences in _corpora(data)
         for example in drawn_from(documents, share * sentences, generator)
     ]

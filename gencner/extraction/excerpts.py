@@ -54,11 +54,6 @@ def with_rivals(excerpt: Excerpt, scores: Mapping[Span, float]) -> Excerpt:
     return excerpt._replace(rivals=(focus, *others)[:MOST_RIVALS])
 
 
-def mentions_before(excerpt: Excerpt, scores: Mapping[Span, float]) -> int:
-    start, stop = excerpt.shown[0], excerpt.focus[0]
-    return sum(start <= first and end <= stop for first, end in _likely(scores))
-
-
 def joined(sentences: list[Span], scores: Mapping[Span, float]) -> list[Span]:
     """A sentence has not ended where a likely mention goes on, as after an initial."""
     likely = _likely(scores)

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from gencner.entities import DEFAULT_THRESHOLD, Entity, Mode, Result
 from gencner.errors import InputError
 from gencner.extraction.cascade import PairScores, band_within
-from gencner.extraction.excerpts import Excerpt, mentions_before
+from gencner.extraction.excerpts import Excerpt
 from gencner.extraction.models import LoadedModels
 from gencner.extraction.options import BY_NAME, Options, Selection
 from gencner.extraction.overlaps import resolved
@@ -168,7 +168,8 @@ class Pipeline:
     def _check(self, pair: PairScores, excerpt: Excerpt) -> Check:
         start = excerpt.shown[0]
         spans = tuple((first - start, end - start) for first, end in excerpt.rivals)
-        return Check(self._question(pair, excerpt.shown), mentions_before(excerpt, pair.filtered) + 1, spans)
+        question = self._question(pair, excerpt.shown)
+        return Check(question.adapter, question.words, question.label, spans)
 
     def _candidates(self, text: str, pair: PairScores, options: Options) -> list[Entity]:
         if not (pair.filtered or pair.answers):

@@ -28,10 +28,11 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """How likely is each of `spans` to be the label's mention number `index`?"""
+    """How likely is each of `spans` to be a mention of the label?"""
 
-    question: Question
-    index: int
+    adapter: Adapter
+    words: tuple[str, ...]
+    label: str
     spans: tuple[Span, ...]
 
 

@@ -67,6 +67,14 @@ class Prompts:
         answered = self.count(count) if has_count else ()
         return self.ask_count(label) + self._encode(before) + answered + self._encode(after)
 
+    def ask_label(self, words: Sequence[Tokens]) -> Tokens:
+        before, after = self._template.check.split("{span}")
+        return (*self._encode(before), *chain.from_iterable(words), *self._encode(after))
+
+    def label(self, label: str) -> Tokens:
+        """Empty for a span that is no mention."""
+        return (*(self._encode(f" {label}") if label else ()), self.stop)
+
     def count(self, count: int) -> Tokens:
         return (*(self._digits[int(digit)] for digit in str(count)), self.stop)
 

@@ -1,6 +1,7 @@
 """Training a LoRA on tree-packed sentences."""
 
-from collections.abc import Mapping, Sequence
+import random
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, layer_norm
 from torch.nn.utils.rnn import pad_sequence
 
-from gencner.corpus.examples import Example
+from gencner.corpus.examples import Example, LabelledSpan
+from gencner.generator.decoys import spans_to_check
 from gencner.generator.engines.interface import Tokens
 from gencner.generator.prompts import Prompts
 from gencner.generator.tree import Tree
@@ -37,10 +39,12 @@ class Packed(NamedTuple):
     tags: list[tuple[int, str, int]]  # a node of the text, a label, and the node's tag for that label
 
 
-def pack(example: Example, names: Mapping[str, str], prompts: Prompts) -> Packed:
+def pack(
+    example: Example, names: Mapping[str, str], prompts: Prompts, checks: Iterable[LabelledSpan] = ()
+) -> Packed:
     """The text, with a branch for each label's count and, below that, one for each of its mentions.
 
-    `names` has the labels to ask about, each with the name to ask by.
+    `names` has the labels to ask about, each with the name to ask by. Each of `checks` gets a branch too.
     """
     words = prompts.words(example.words)
     tree = Tree()
@@ -67,6 +71,8 @@ def pack(example: Example, names: Mapping[str, str], prompts: Prompts) -> Packed
         if not prompts.mentions_see_count:
             teach(prompts.ask_mention(name, len(spans), len(spans) + 1), prompts.mention([]))
         tags += [(node, label, tag) for node, tag in zip(last_nodes, own, strict=True)]
+    for span in checks:
+        teach(prompts.ask_label(words[span.first : span.end]), prompts.label(span.label))
     return Packed(tree, targets, tags)
 
 
@@ -118,7 +124,8 @@ def learn_task(
     start: Path | None = None,
 ) -> PeftModel:
     adapted = add_lora(model, settings.rank, run.seed, start)
-    packed = [pack(example, {label: label for label in labels}, prompts) for example in examples]
+    names, generator = {label: label for label in labels}, random.Random(run.seed)
+    packed = [pack(e, names, prompts, spans_to_check(e, names, generator)) for e in examples]
     train_lora(adapted, packed, settings, run)
     return adapted
 

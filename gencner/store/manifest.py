@@ -41,6 +41,7 @@ class Template(_Record):
     text: str
     label: str
     mention: str
+    check: str = "{span} ="  # which formats 1 and 2 lack
 
 
 class Folder(_Record):

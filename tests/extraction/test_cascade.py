@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gencner.extraction.cascade import PairScores, rescale
-from gencner.extraction.excerpts import Excerpt, mentions_before
+from gencner.extraction.excerpts import Excerpt
 from gencner.generator.answers import Answer, Generated
 from gencner.store.manifest import Band
 from gencner.text.passages import split_passages
@@ -64,7 +64,7 @@ def test_a_check_multiplies_the_odds_of_the_best_rivals_and_leaves_the_others():
     checking = band(context=(2, 1)).model_copy(update={"neutral": 0.2, "weight": 0.5})
     pair = PairScores(WINDOW, "x", filtered)
     (excerpt,) = pair.unsure(checking)
-    assert (excerpt.rivals, mentions_before(excerpt, filtered)) == (((6, 8), (7, 8), (6, 7)), 1)
+    assert excerpt.rivals == ((6, 8), (7, 8), (6, 7))
     pair.checks[excerpt] = [1 / 17, 0.8, 0.2]  # a quarter, sixteen times, and just the neutral odds
     found = {entity.text: entity.score for entity in pair.by_cascade(TEXT, checking)}
     assert found == pytest.approx({"e": 0.9, "g h": 1 / 3, "h": 0.5, "g": 0.1, "g h i": 0.06})

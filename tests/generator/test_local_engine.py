@@ -145,14 +145,15 @@ def test_a_model_of_another_kind_is_refused(model_type, tmp_path):
         skeleton(Pretrained(str(tmp_path)))
 
 
-def test_a_check_takes_one_pass_and_gives_the_probability_that_decoding_does(models):
-    question = Question(adapter_of(models, "people"), ("Ines", "joined", "Calder", "Labs", "."), "person")
-    (answer,) = models.generator([question])
+def test_checks_take_one_pass_and_a_learned_lora_tells_a_mention_from_a_decoy(models):
+    words, spans = ("Ines", "joined", "Calder", "Labs", "."), ((0, 1), (0, 2), (2, 4))
     spy = {"autospec": True, "side_effect": TreeKVCache.compute_new_nodes}
     with mock.patch.object(TreeKVCache, "compute_new_nodes", **spy) as passes:
-        ((right, wrong),) = models.generator.check([Check(question, 1, ((0, 1), (2, 4)))])
-    assert right == pytest.approx(answer.spans({})[0, 1], abs=0.01)
-    assert (wrong < 0.01 < right, passes.call_count) == (True, 1)
+        ((right, *wrong),) = models.generator.check(
+            [Check(adapter_of(models, "people"), words, "person", spans)]
+        )
+    assert max(wrong) < 0.5 < right
+    assert passes.call_count == 1
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@ import torch
 from transformers import AutoTokenizer
 
 from gencner.corpus.examples import Example, LabelledSpan
+from gencner.generator.decoys import NO_LABEL
 from gencner.generator.engines.tree_cache import ATTENTION, TreeKVCache
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts, read_template
@@ -124,3 +125,13 @@ def test_what_is_taught(template, expected):
     text = len(prompts.text(prompts.words(EXAMPLES[0].words)))
     taught = [tokenizer.decode([*path_to(tree, node)[text:], t]) for node, t in targets if t == prompts.stop]
     assert taught == expected
+
+
+def test_a_check_is_taught_the_spans_label_or_an_empty_answer():
+    tokenizer = tiny.tokenizer()
+    prompts = Prompts(tokenizer, read_template("compact"))
+    checks = [LabelledSpan(0, 2, "person"), LabelledSpan(1, 3, NO_LABEL)]
+    tree, targets, _ = pack(EXAMPLES[0], {}, prompts, checks)
+    taught = [tokenizer.decode([*path_to(tree, node), t]) for node, t in targets if t == prompts.stop]
+    text = ". Mira Olsen met Tavi in Oslo\n"
+    assert taught == [f"{text} Mira Olsen = person\n", f"{text} Olsen met =\n"]

@@ -29,22 +29,29 @@ BATCH_SIZE = 8
 
 
 def main(
-    data: Path, general: Path, starter: Path, work: Path, share: float = 1.0, rate: float = 5e-4
+    data: Path,
+    general: Path,
+    starter: Path,
+    work: Path,
+    share: float = 1.0,
+    rate: float = 5e-4,
+    seed: int = SEED,
+    start: Path | None = None,
 ) -> None:
-    """`share` scales the text."""
+    """`share` scales the text, and `start` is the folder of an adapter to train in the general one's place."""
     source, filters = Store.open(general), Store.open(starter)
     models = source.manifest.models
     if not (models and models.general):
         raise InputError(f"{general} has no general adapter. Name the store that `general` ends with.")
-    start, preset = source.verified(models.general), preset_named(models.preset)
-    run, generator = AdapterRun(data, models, source.root), random.Random(SEED)
+    general_adapter, preset = source.verified(models.general), preset_named(models.preset)
+    run, generator = AdapterRun(data, models, source.root), random.Random(seed)
     packed = [
         pack(example, STARTER_NAMES, run.prompts, spans_to_check(example, STARTER_NAMES, generator))
-        for documents, sentences in _corpora(data)
+        for documents, sentences in _corpora(data, seed)
         for example in drawn_from(documents, share * sentences, generator)
     ]
     settings = GeneratorSettings(one_pass(BATCH_SIZE), rate, preset.generator.rank)
-    run.train(packed, settings, SEED, start, work / "adapter")
+    run.train(packed, settings, seed, start or general_adapter, work / "adapter")
     adapter = describe(work / "adapter", "tasks/starter-")
     tasks = tuple(
         task.model_copy(
@@ -52,16 +59,16 @@ def main(
         )
         for task in filters.manifest.tasks
     )
-    staged = {models.general.path: start, adapter.path: work / "adapter"}
+    staged = {models.general.path: general_adapter, adapter.path: work / "adapter"}
     moved = rebased(source.manifest, source.root, filters.root).models
     manifest = filters.manifest.model_copy(update={"models": moved, "tasks": tasks})
     Store(filters.root, manifest, staged).copy_to(work / "store")
 
 
-def _corpora(data: Path) -> Iterator[tuple[list[Document], int]]:
+def _corpora(data: Path, seed: int) -> Iterator[tuple[list[Document], int]]:
     for name, sentences in SENTENCES.items():
         yield CORPORA[name].read(data), sentences
-    yield Office(CORPORA["fewnerd-66"].read(data), SEED).documents(rounds=1), OFFICE_SENTENCES
+    yield Office(CORPORA["fewnerd-66"].read(data), seed).documents(rounds=1), OFFICE_SENTENCES
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def _faults(manifest: Manifest, from_hub: bool) -> Iterator[str]:
         if not (model.local or _COMMIT.fullmatch(model.revision)):
             yield f"it does not pin the model {model.name!r} to a commit"
     if manifest.models and not _is_plain(manifest.models.template):
-        yield "its prompt has other fields than {text} and {label}"
+        yield "its prompt has other fields than one {text}, one {span} and {label}"
     for folder in manifest.folders:
         for name in folder.files:
             if not name.endswith(_SAFE_ENDINGS):
@@ -57,4 +57,5 @@ def _task_faults(task: Task) -> Iterator[str]:
 
 
 def _is_plain(template: Template) -> bool:
-    return template.text.count("{text}") == 1 and not {"{", "}"} & set(template.label.replace("{label}", ""))
+    has_its_fields = template.text.count("{text}") == template.check.count("{span}") == 1
+    return has_its_fields and not {"{", "}"} & set(template.label.replace("{label}", ""))

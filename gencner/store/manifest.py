@@ -41,7 +41,7 @@ class Template(_Record):
     text: str
     label: str
     mention: str
-    check: str = "{span} ="  # which formats 1 and 2 lack
+    check: str = "{span} ="  # which older stores lack
 
 
 class Folder(_Record):
@@ -319,12 +319,13 @@ class Manifest(_Record):
                     f"{path} has store format {fields['format']}, and this gencner reads up to {FORMAT}. "
                     "Upgrade gencner to open it."
                 )
-            return cls.model_validate(_upgraded(fields) if fields["format"] in (1, 2) else fields)
+            upgrade = _upgraded if fields["format"] in (1, 2) else _without_untaught_checks
+            return cls.model_validate(upgrade(fields))
         except ValidationError as error:
             cause = "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors()[:3])
         except (ValueError, RecursionError) as error:
             cause = f"it is not JSON: {error}"
-        except (KeyError, TypeError, AttributeError):
+        except (LookupError, TypeError, AttributeError):
             cause = "it has no format number, or lacks a part of its format"
         raise StoreError(
             f"{path} is damaged ({cause}). Restore it from a backup. Copying the newest file of the store's "
@@ -334,6 +335,16 @@ class Manifest(_Record):
 
 def _distinct(folders: Iterable[Folder | None]) -> list[Folder]:
     return list({folder.path: folder for folder in folders if folder}.values())
+
+
+def _without_untaught_checks(fields: dict[str, Any]) -> dict[str, Any]:
+    """Where the prompt has no `check`, no LoRA has learned one, and each would refuse every span."""
+    if (models := fields.get("models")) and "check" not in models["template"]:
+        for own in (task["calibration"] for task in fields["tasks"]):
+            own["bands"] = [band for band in own["bands"] if not band.get("neutral")]
+            if own["band"].get("neutral"):
+                own["band"] = own["bands"][0]
+    return fields
 
 
 def _upgraded(fields: dict[str, Any]) -> dict[str, Any]:

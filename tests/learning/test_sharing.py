@@ -169,9 +169,9 @@ def with_terms(files):
     return lambda store, fields: fields["tasks"][0]["rules"].update(terms=folder_of(store, "terms", files))
 
 
-def prompting(store, fields):
+def prompting(store, fields, **parts):
     model = {"name": "acme/llm", "revision": FIRST}
-    template = {"text": "{text}", "label": "{label:>9999}", "mention": ""}
+    template = {"text": "{text}", "label": "{label}:", "mention": ""} | parts
     fields["models"] = {"preset": "cpu", "base_model": model, "encoder": model, "load_in_4bit": False}
     fields["models"]["template"] = template
     fields["tasks"][0]["adapter"] = folder_of(store, "tasks", {"adapter_config.json": b"{}"})
@@ -185,7 +185,8 @@ def prompting(store, fields):
         (reading(name="/models/bert"), "names the folder"),
         (reading(name="first/terms"), "names the folder"),
         (reading(revision="main"), "to a commit"),
-        (prompting, "its prompt"),
+        (lambda *edited: prompting(*edited, label="{label:>9999}"), "its prompt"),
+        (lambda *edited: prompting(*edited, check="what ="), "its prompt"),
         (lambda _, f: f["tasks"][0].update(labels=["a\x1b[2J"]), "no task may have the label"),
         (lambda _, f: f["tasks"][0]["rules"]["terms"].update(path="terms/other"), "named after its contents"),
         (lambda _, f: f["tasks"][0]["measured"].update(f1={"fast": 90}), "incomplete"),

@@ -44,6 +44,21 @@ def test_a_store_of_each_released_format_gives_the_spans_and_scores_that_it_gave
         ][mode]
 
 
+@pytest.mark.parametrize("has_learned", [False, True])
+def test_only_a_lora_that_has_learned_to_check_is_asked_to(has_learned, tmp_path):
+    def add_checking_band(fields):
+        own = fields["tasks"][0]["calibration"]
+        own["band"] = own["bands"][0] | {"low": 0.1, "share": 0.5, "context": [6, 3], "neutral": 0.2}
+        own["bands"].insert(1, own["band"])
+        fields["models"]["template"] |= {"check": "{span} ="} if has_learned else {}
+
+    root = shutil.copytree(FIXTURES / "format-3", tmp_path / "copy") / "store"
+    edit_manifest(root, add_checking_band)
+    own = Store.open(root).manifest.tasks[0].calibration
+    assert own.band.share == (0.5 if has_learned else 0)
+    assert any(band.neutral for band in own.bands) == has_learned
+
+
 @pytest.mark.parametrize("fixture", ["format-1", "format-2"])
 def test_an_old_store_takes_a_new_task_and_keeps_its_scores_and_history(fixture, tmp_path, learn_tiny):
     root = shutil.copytree(FIXTURES / fixture, tmp_path / "copy") / "store"

@@ -31,9 +31,13 @@ def spans_to_check(
         # Long words are likelier to be taken for a term than "the" and "of" are.
         (first,) = generator.choices(free, [len(example.words[at]) ** 2 for at in free])
         decoys.add((first, first + generator.choice((1, 1, 2))))
-    decoys -= {span[:2] for span in named}
-    inside = sorted(span for span in decoys if 0 <= span[0] < span[1] <= len(example.words))
-    return [*named, *(LabelledSpan(*span, NO_LABEL) for span in inside)]
+    # A check names a span by its words, so another occurrence of a mention's would contradict it.
+    strings = {example.words[span.first : span.end] for span in named}
+    return named + [
+        LabelledSpan(first, end, NO_LABEL)
+        for first, end in sorted(decoys)
+        if 0 <= first < end <= len(example.words) and example.words[first:end] not in strings
+    ]
 
 
 def _near_miss(span: Span, mentions: list[Span], generator: random.Random) -> Span:

@@ -31,6 +31,7 @@ class GeneratorSettings:
     schedule: Schedule
     rate: float
     rank: int
+    learns_checks: bool = True
 
 
 class Packed(NamedTuple):
@@ -125,7 +126,10 @@ def learn_task(
 ) -> PeftModel:
     adapted = add_lora(model, settings.rank, run.seed, start)
     names, generator = {label: label for label in labels}, random.Random(run.seed)
-    packed = [pack(e, names, prompts, spans_to_check(e, names, generator)) for e in examples]
+    packed = [
+        pack(e, names, prompts, spans_to_check(e, names, generator) if settings.learns_checks else ())
+        for e in examples
+    ]
     train_lora(adapted, packed, settings, run)
     return adapted
 

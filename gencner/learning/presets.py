@@ -64,7 +64,10 @@ PRESETS = {
         template="compact",
         filter=replace(_FILTER, encoder_rate=3e-5),
         generator=GeneratorSettings(
-            Schedule(batch_size=16, epochs=2, min_steps=400, max_epochs=10), rate=2e-4, rank=16
+            Schedule(batch_size=16, epochs=2, min_steps=400, max_epochs=10),
+            rate=2e-4,
+            rank=16,
+            learns_checks=False,  # without a context, `cascade` decodes
         ),
         most_mentions=12,
     ),

@@ -32,6 +32,11 @@ def test_a_script_without_capitals_has_decoys_too():
     assert {"天 李 明", "李", "昨 天"} <= {text for seed in range(100) for text in checks(example, seed)}
 
 
+def test_a_mentions_words_are_no_decoy_where_they_occur_again():
+    example = Example(("Then", "Paris", "left", "for", "Paris"), (LabelledSpan(1, 2, "person"),))
+    assert {checks(example, seed)["Paris"] for seed in range(20)} == {"people"}
+
+
 @given(st.sets(st.tuples(st.integers(0, 10), st.integers(1, 4), st.sampled_from("ab"))), st.integers())
 def test_a_decoy_lies_in_the_text_and_is_never_a_mention_even_where_mentions_nest(drawn, seed):
     spans = {LabelledSpan(first, min(first + length, len(WORDS)), label) for first, length, label in drawn}

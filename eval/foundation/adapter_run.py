@@ -1,5 +1,6 @@
 """Training a LoRA that ships: one resumable pass over its text, with a learning curve."""
 
+import random
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from gencner.corpus.examples import to_examples
 from gencner.evaluation.results import digest
 from gencner.generator import training
 from gencner.generator.adapters import save_adapter
+from gencner.generator.decoys import spans_to_check
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts
 from gencner.generator.training import GeneratorSettings, Packed, pack
@@ -36,18 +38,21 @@ class AdapterRun:
         self.prompts = Prompts(self._base_model.load(AutoTokenizer), models.template)
         dev = to_examples(few_nerd(data, "dev")[:DEV_SENTENCES])
         self._dev = [pack(example, STARTER_NAMES, self.prompts) for example in dev]
+        draw = random.Random(0)
+        self._dev_checks = [pack(e, {}, self.prompts, spans_to_check(e, STARTER_NAMES, draw)) for e in dev]
 
     def train(
         self, packed: Sequence[Packed], settings: GeneratorSettings, seed: int, start: Path | None, into: Path
     ) -> None:
-        """Each report gives the loss on dev answers, and saves the adapter so far."""
+        """Each report gives the loss on dev answers and on dev checks, and saves the adapter so far."""
         models = self._models
         model = load_base_model(self._base_model, hardware.training_dtype(), load_in_4bit=models.load_in_4bit)
         adapted = training.add_lora(model, settings.rank, seed, start)
 
         def on_step(done: int, total: int, loss: float | None) -> None:
             if done * REPORTS // total > (done - 1) * REPORTS // total:
-                _report(f"{done}/{total}: {_answer_loss(model, self._dev):.4f}")
+                answers, checks = (_answer_loss(model, dev) for dev in (self._dev, self._dev_checks))
+                _report(f"{done}/{total}: {answers:.4f}, checks {checks:.4f}")
                 save_adapter(adapted, into, models.base_model.name)
 
         tokens = sum(len(each.tree) for each in packed)
@@ -63,9 +68,9 @@ def _report(line: str) -> None:
 
 @torch.no_grad()
 def _answer_loss(model: Any, dev: Sequence[Packed]) -> float:
-    total = 0.0
-    for at in range(0, len(dev), DEV_BATCH):
-        batch = sorted(dev, key=lambda each: len(each.tree))[at : at + DEV_BATCH]
+    total, asked = 0.0, sorted((each for each in dev if each.targets), key=lambda each: len(each.tree))
+    for at in range(0, len(asked), DEV_BATCH):
+        batch = asked[at : at + DEV_BATCH]
         with mixed_precision():
             inputs = training.model_inputs([each.tree for each in batch], model)
             loss = training.answer_loss(model, model.base_model(**inputs).last_hidden_state, batch)

@@ -1,7 +1,8 @@
-"""Train a general adapter: one LoRA that counts, decodes and checks the mentions of any label, by its name.
+"""Train a general adapter: one LoRA that counts and decodes the mentions of any label, by its name.
 
 python -m eval.foundation.general DATA WORK [--base-model NAME]. The same command resumes it.
 It ends with WORK/store, a store without tasks. Those that are learned into it start from the adapter.
+It learns checks only as a start for theirs, since each corpus takes the types that it lacks for no mention.
 """
 
 import random

@@ -2,13 +2,17 @@
 
 import gzip
 import json
+import random
 import re
+from collections import Counter
 
 import pytest
+import torch
 from transformers import AutoTokenizer
 
 from eval.foundation import adapter_run, general, starter_adapter
 from gencner import Extractor
+from gencner.corpus.examples import Example, LabelledSpan
 from gencner.errors import InputError
 from gencner.generator.adapters import WEIGHTS
 from gencner.store.pretrained import locate
@@ -87,3 +91,12 @@ def test_the_starters_tasks_share_a_lora_and_leave_the_general_one_as_it_was(
     before, after = (Extractor.load(root, mode="fast") for root in (tiny_store, store.root))
     assert before.extract("Ines left Oslo.").entities == after.extract("Ines left Oslo.").entities != []
     assert locate(store.manifest.models.base_model, store.root).load(AutoTokenizer)
+
+
+def test_an_absent_label_is_asked_about_the_more_often_the_more_it_is_like_a_present_one():
+    vectors = {"actor": [1.0, 0.0], "singer": [0.9, 0.3], "river": [0.0, 1.0], "other thing": [1.0, 0.0]}
+    questions = general.Questions(list(vectors), lambda label: torch.tensor(vectors[label]))
+    example = Example(("Mira", "sang"), (LabelledSpan(0, 1, "actor"),))
+    asked = Counter(label for seed in range(200) for label in questions.about(example, random.Random(seed)))
+    assert asked["actor"] == 200
+    assert asked["singer"] > 2 * asked["river"] > 0 == asked["other thing"]

@@ -56,17 +56,13 @@ def with_rivals(excerpt: Excerpt, scores: Mapping[Span, float]) -> Excerpt:
 
 def joined(sentences: list[Span], scores: Mapping[Span, float]) -> list[Span]:
     """A sentence has not ended where a likely mention goes on, as after an initial."""
-    likely = _likely(scores)
+    likely = _best_apart({span: score for span, score in scores.items() if score >= LIKELY_SCORE})
     whole = sentences[:1]
     for start, stop in sentences[1:]:
         if any(first < start < end for first, end in likely):
             start = whole.pop()[0]
         whole.append((start, stop))
     return whole
-
-
-def _likely(scores: Mapping[Span, float]) -> list[Span]:
-    return _best_apart({span: score for span, score in scores.items() if score >= LIKELY_SCORE})
 
 
 def _best_apart(scores: Mapping[Span, float]) -> list[Span]:

@@ -1,13 +1,17 @@
+from unittest import mock
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gencner.extraction.cascade import PairScores, rescale
 from gencner.extraction.excerpts import Excerpt
+from gencner.extraction.options import Options
 from gencner.generator.answers import Answer, Generated
 from gencner.store.manifest import Band
 from gencner.text.passages import split_passages
 from gencner.text.windows import split_windows
+from support.scripted import scripted_pipeline
 
 TEXT = "a b c d e f g h i j k l"
 (WINDOW,) = split_windows(TEXT)
@@ -96,3 +100,16 @@ def test_the_generator_cannot_join_two_cells():
     (window,) = split_passages(text := "Ada Marsh\tBo Lind")
     pair = PairScores(window, "x", answers={(0, 4): naming((0, 4), (2, 4))})
     assert [entity.text for entity in pair.by_generator(text, 0.5)] == ["Bo Lind"]
+
+
+def test_a_check_shows_the_generator_the_excerpt_and_the_span_within_it(tiny_store):
+    pipeline = scripted_pipeline(tiny_store, None, lambda words, label: {(6, 8): 0.5})
+    checking = band(context=(2, 1)).model_copy(update={"neutral": 0.2, "weight": 0.5})
+    with mock.patch("gencner.extraction.pipeline.band_within", return_value=checking):
+        (result,) = pipeline.run([TEXT], Options("cascade", ("person",), threshold=0.01))
+    engine = pipeline.models.generator.engine
+    (requests,) = engine.rounds
+    assert {engine.tokenizer.decode(request.text) for request in requests} == {". e f g h i\n"}
+    assert engine.tokenizer.decode(requests[-1].branch + requests[-1].allowed) == " g h = person\n"
+    # This engine refuses every span, which takes the odds from 1 to about a fifth.
+    assert [(e.text, e.score) for e in result.entities] == [("g h", pytest.approx(0.167, abs=1e-3))]

@@ -10,6 +10,7 @@ from gencner.extraction.models import LoadedModels
 from gencner.extraction.options import Options
 from gencner.extraction.pipeline import Pipeline
 from gencner.generator.adapters import checked_adapter, save_adapter
+from gencner.generator.answers import Check
 from gencner.generator.engines.interface import Request
 from gencner.generator.engines.local import LocalEngine
 from gencner.generator.engines.remote import RemoteEngine
@@ -69,6 +70,19 @@ def test_it_agrees_with_the_local_engine(engine, tiny_store, mode):
     for their, our in zip(theirs, ours, strict=True):
         assert their.warnings == our.warnings
         assert their.entities == [replace(e, score=pytest.approx(e.score, abs=0.01)) for e in our.entities]
+
+
+def test_its_checks_agree_with_the_local_engines(engine, tiny_store):
+    words, spans = ("Ines", "joined", "Calder", "Labs", "."), ((0, 1), (0, 2), (2, 4))
+    runtimes = [LoadedModels(Store.open(tiny_store), on) for on in (engine, "local")]
+    folder = runtimes[0].store.manifest.task("people").adapter
+    (theirs,), (ours,) = (
+        runtime.generator.check([Check(runtime.adapters[folder.path], words, "person", spans)])
+        for runtime in runtimes
+    )
+    engine.unload(runtimes[0].adapters.values())
+    assert max(ours[1:]) < 0.5 < ours[0]
+    assert theirs == pytest.approx(ours, abs=0.01)
 
 
 def test_mixed_ranks_work_and_a_late_higher_one_is_refused(engine, base_model, of_rank):

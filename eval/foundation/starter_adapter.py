@@ -38,7 +38,7 @@ def main(
     seed: int = SEED,
     start: Path | None = None,
 ) -> None:
-    """`share` scales the text, and `start` is the folder of an adapter to train in the general one's place."""
+    """`share` scales the text, and `start` is the folder of an adapter to train further."""
     source, filters = Store.open(general), Store.open(starter)
     models = source.manifest.models
     if not (models and models.general):

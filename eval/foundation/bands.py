@@ -27,8 +27,9 @@ from gencner.store.store import Store
 
 DOCUMENTS = 700  # of each kind, at most
 GENERATED_EVERY = 6  # decoding is slow, so it reads one document in this many
-WEIGHTS = (0.2, 0.3, 0.4, 0.5)
-MOST_WORDS_READ = 0.25  # by the generator, for each word of the text; more, and BERT would be nearly as quick
+WEIGHTS = (0.3, 0.5, 0.8)
+NEUTRAL = 0.5  # a LoRA that has learned this much needs no benefit of the doubt
+MOST_WORDS_READ = 0.1  # by the generator, for each word of the text, to stay twice as quick as BERT
 MOST_LOSS = 0.3  # in F1, on any kind of text
 
 
@@ -37,8 +38,8 @@ def main(data: Path, starter: Path, output: Path) -> None:
     tasks, models = draft.manifest.tasks, draft.manifest.models
     if not (models and draft.manifest.has_adapters):
         raise InputError(f"The tasks of {starter} have no LoRA. Name the store of `starter_adapter`.")
-    preset = preset_named(models.preset)
-    trials = {task.name: trial_bands(task.calibration.fast_threshold, preset.context) for task in tasks}
+    context = preset_named(models.preset).context
+    trials = {task.name: trial_bands(task.calibration.fast_threshold, context, NEUTRAL) for task in tasks}
     pipeline = _pipeline(draft, tasks)
     kinds = {name: _asked(pipeline, documents, trials) for name, documents in _kinds(data).items()}
 

@@ -56,7 +56,7 @@ PRESETS = {
             Schedule(batch_size=32, epochs=1, min_steps=400, max_epochs=5), rate=2e-3, rank=8
         ),
         most_mentions=SMALL_MODEL_MENTIONS,
-        context=(6, 3),
+        context=(3, 2),
     ),
     "gpu": Preset(
         base_model="Qwen/Qwen3-4B-Base",

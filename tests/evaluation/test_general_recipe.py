@@ -10,8 +10,9 @@ import pytest
 import torch
 from transformers import AutoTokenizer
 
-from eval.foundation import adapter_run, general, starter_adapter
+from eval.foundation import adapter_run, bands, general, starter_adapter
 from gencner import Extractor
+from gencner.corpus.documents import Document, Mention
 from gencner.corpus.examples import Example, LabelledSpan
 from gencner.errors import InputError
 from gencner.generator.adapters import WEIGHTS
@@ -100,3 +101,21 @@ def test_an_absent_label_is_asked_about_the_more_often_the_more_it_is_like_a_pre
     asked = Counter(label for seed in range(200) for label in questions.about(example, random.Random(seed)))
     assert asked["actor"] == 200
     assert asked["singer"] > 2 * asked["river"] > 0 == asked["other thing"]
+
+
+@pytest.mark.parametrize(("loss_on_tweets", "is_asked"), [(0.2, True), (0.4, False)])
+def test_the_starters_band_may_lose_only_a_little_on_any_kind_of_text(
+    tiny_store, tmp_path, monkeypatch, loss_on_tweets, is_asked
+):
+    def f1(pipeline, dev):
+        has_band = pipeline.manifest.task("person").calibration.band.low < 1
+        return 80 + has_band * (5 if dev.documents is kinds["news"] else -loss_on_tweets)
+
+    kinds = {kind: [Document("Ines left Oslo.", (Mention(0, 4, "person"),))] for kind in ("news", "tweets")}
+    monkeypatch.setattr(bands, "_kinds", lambda data: kinds)
+    monkeypatch.setattr(bands, "_f1", f1)
+    store = Store.open(tiny_store)
+    person = store.manifest.task("people").model_copy(update={"name": "person"})
+    bands._with_tasks(store, [person]).copy_to(tmp_path / "draft")
+    bands.main(tmp_path, tmp_path / "draft", tmp_path / "fitted")
+    assert (Store.open(tmp_path / "fitted").manifest.task("person").calibration.band.low < 1) == is_asked

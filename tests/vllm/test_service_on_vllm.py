@@ -14,9 +14,13 @@ from support.serving import adapter_names, eventually, replace_adapter, serving
 
 pytestmark = pytest.mark.vllm
 
-# Each is longer than one of vLLM's cache blocks, which hold up to 128 tokens. There are several, since the
-# tiny model finds little in such a text, and what it finds depends on the rounding in its training.
-LONG_TEXTS = [" and ".join(row["text"][:-1] for row in toy.records(22, seed)) for seed in range(6)]
+# Only a text that fills one of vLLM's cache blocks could meet an old adapter's cache. Each ends in a full stop,
+# as the tiny model's training text does, or else it finds next to nothing.
+TEXTS = [
+    " and ".join(row["text"][:-1] for row in toy.records(clauses, seed)) + "."
+    for clauses in (1, 5, 8, 22)
+    for seed in range(4)
+]
 OPTIONS = {"mode": "generate", "threshold": 0, "nested": True}
 
 
@@ -36,11 +40,11 @@ def scores(results):
 
 
 def served(server):
-    return scores(server.extract(*LONG_TEXTS, **OPTIONS)["results"])
+    return scores(server.extract(*TEXTS, **OPTIONS)["results"])
 
 
 def from_a_cold_start(store):
-    results = Extractor.load(store, engine="local").pipe(LONG_TEXTS, **OPTIONS)
+    results = Extractor.load(store, engine="local").pipe(TEXTS, **OPTIONS)
     return scores(result.to_dict() for result in results)
 
 
@@ -79,11 +83,11 @@ def test_in_the_process_new_weights_go_live_and_old_ones_are_freed(store_copy):
 
 def test_prune_spares_the_adapters_that_vllm_still_reads(vllm_server, store_copy):
     extractor = Extractor.load(store_copy, engine=vllm_server.url)
-    before = scores(result.to_dict() for result in extractor.pipe(LONG_TEXTS, **OPTIONS))
+    before = scores(result.to_dict() for result in extractor.pipe(TEXTS, **OPTIONS))
     old = Store.open(store_copy).manifest.task("people").adapter
     replace_adapter(store_copy, "people", seed=1).prune()
     assert (store_copy / old.path).is_dir()
-    after = scores(result.to_dict() for result in extractor.pipe(LONG_TEXTS, **OPTIONS))
+    after = scores(result.to_dict() for result in extractor.pipe(TEXTS, **OPTIONS))
     assert after == pytest.approx(before, abs=0.001)
     extractor._pipeline.models.generator.engine.unload(extractor._pipeline.models.adapters.values())
     Store.open(store_copy).prune()
@@ -109,10 +113,10 @@ def test_replicas_switch_at_different_times_and_survive_a_crash(vllm_server, sto
 
         vllm_server.stop()
         try:
-            refused = server.post(*LONG_TEXTS, mode="generate")
+            refused = server.post(*TEXTS, mode="generate")
             assert refused.status_code == 503 and refused.headers["Retry-After"]
             server.wait_for(status="unavailable")
-            assert server.post(*LONG_TEXTS, mode="fast").status_code == 200
+            assert server.post(*TEXTS, mode="fast").status_code == 200
         finally:
             vllm_server.start()
         server.wait_for(status="ok")

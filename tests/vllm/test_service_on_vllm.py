@@ -14,8 +14,8 @@ from support.serving import adapter_names, eventually, replace_adapter, serving
 
 pytestmark = pytest.mark.vllm
 
-# Only a text that fills one of vLLM's cache blocks could meet an old adapter's cache. Each ends in a full stop,
-# as the tiny model's training text does, or else it finds next to nothing.
+# Only a text that fills one of vLLM's cache blocks could meet an old adapter's cache.
+# Each ends in a full stop, as the tiny model's training text does, or else it finds next to nothing.
 TEXTS = [
     " and ".join(row["text"][:-1] for row in toy.records(clauses, seed)) + "."
     for clauses in (1, 5, 8, 22)

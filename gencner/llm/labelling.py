@@ -1,6 +1,6 @@
 """From texts to a chat model's mentions in them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
@@ -68,7 +68,8 @@ def label_texts(
     """The model reads each text as it was written, a long one in several passages."""
     passages = [split_passages(text) for text in texts]
     questions = [text[start:end] for text, own in zip(texts, passages, strict=True) for start, end in own]
-    with closing(chat(opening, questions)) as replies:
+    trial = sum(map(len, passages[:TRIAL_TEXTS]))
+    with closing(_in_rounds(chat, opening, questions[:trial], questions[trial:])) as replies:
         numbered = enumerate(replies, start=1)
         for own in passages:
             result = Labelled()
@@ -101,6 +102,12 @@ def fault_of(reply: Reply) -> str | None:
     if reply.fault or read_answer(reply.text) is not None:
         return reply.fault
     return f"the answer is not a JSON list of mentions: {reply.text[:80]!r}"
+
+
+def _in_rounds(chat: Chat, opening: Conversation, *rounds: Sequence[str]) -> Generator[Reply, None, None]:
+    """A chat asks ahead while one reply is slow, so a round starts only when its first reply is wanted."""
+    for questions in rounds:
+        yield from chat(opening, questions)
 
 
 def _total(counts: Sequence[int | None]) -> int | None:

@@ -110,7 +110,7 @@ def test_a_model_that_never_answers_usably_is_stopped_early(annotate, server):
     server.answer = lambda request: completion("Hello!")
     with pytest.raises(EngineError, match=r"first 20 texts.*Hello"):
         annotate([f"Text {number}" for number in range(2000)])
-    assert len(server.requests) < 1000
+    assert len(server.requests) == 20
 
 
 def test_corrections_are_not_overwritten(annotate, server, tmp_path):

@@ -118,10 +118,11 @@ def test_a_small_cost_is_not_shown_as_none(compare, price, shown):
 
 def test_a_model_that_never_answers_usably_is_not_paid_for_the_whole_file(server, scripted_store, tmp_path):
     rows = [toy.record(f"On day {day}, [Ada](person) left.") for day in range(300)]
+    server.replies.append((429, {}, {"Retry-After": "0.5"}))  # no other request may run on meanwhile
     server.answer = lambda request: completion("Hello!")
     with pytest.raises(EngineError, match=r"first 20 texts.*Hello"):
         gencner.compare(toy.write_jsonl(tmp_path / "gold.jsonl", rows), url=server.url, model="big")
-    assert len(server.requests) < 150
+    assert len(set(server.questions)) == 20
 
 
 def test_uncounted_tokens_give_no_cost(compare, server):

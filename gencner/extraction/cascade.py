@@ -29,8 +29,9 @@ class PairScores:
 
     @property
     def sentences(self) -> list[Excerpt]:
-        """What `generate` asks about."""
-        return [Excerpt(sentence, sentence) for sentence in joined(self.window.sentences, self.filtered)]
+        """What `generate` asks about. A prompt shows no tabs, so in a whole row the names run together."""
+        sentences = joined(self.window.sentences, self.filtered)
+        return [Excerpt(cell, cell) for sentence in sentences for cell in self.window.cells(sentence)]
 
     def unsure(self, band: Band) -> list[Excerpt]:
         """What `cascade` asks about."""

@@ -42,6 +42,16 @@ class Window:
         """Each form after its gap, as a trunk reads them."""
         return tuple(word.gap + word.form for word in self.words)
 
+    def cells(self, sentence: Span) -> list[Span]:
+        """Its parts between tabs. A field's name, which ends in a colon, stays with its value."""
+        first, end = sentence
+        starts = [
+            at
+            for at in range(first + 1, end)
+            if self.words[at].gap == Gap.CELL and self.words[at - 1].form != ":"
+        ]
+        return list(pairwise([first, *starts, end]))
+
     def crosses_cells(self, span: Span) -> bool:
         return any(word.gap == Gap.CELL for word in self.words[span[0] + 1 : span[1]])
 

@@ -97,7 +97,7 @@ def test_rescaling_keeps_the_order_and_centres_the_threshold(first, second, thre
 
 
 def test_the_generator_cannot_join_two_cells():
-    (window,) = split_passages(text := "Ada Marsh\tBo Lind")
+    (window,) = split_passages(text := "Name:\tBo Lind")
     pair = PairScores(window, "x", answers={(0, 4): naming((0, 4), (2, 4))})
     assert [entity.text for entity in pair.by_generator(text, 0.5)] == ["Bo Lind"]
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from gencner.generator.answers import LIKELY_SCORE, Answer, Generated, Question
 from gencner.text.windows import Span, within
 
-WORDS_BEFORE, WORDS_AFTER = 3, 5  # of the other half, so that no mention at the cut is seen in part
-_FEWEST_WORDS = 2 * WORDS_AFTER + 2
+# A half also shows words before and after its cut, so that no mention there is seen in part.
+MARGINS, SHORT_TEXT_MARGINS = (3, 5), (1, 2)
+SHORT_TEXT_WORDS = 11  # the usual margins would leave its halves nearly whole
 
 
 class Half(NamedTuple):
@@ -41,16 +42,22 @@ def is_crowded(question: Question, count: int) -> bool:
 def halves(question: Question) -> tuple[Half, Half]:
     size, cut = len(question.words), _cut(question)
     assert cut, "only a crowded text is halved"
-    return Half((0, cut + WORDS_AFTER), range(cut)), Half((cut - WORDS_BEFORE, size), range(cut, size))
+    before, after = _margins(size)
+    return Half((0, cut + after), range(cut)), Half((cut - before, size), range(cut, size))
+
+
+def _margins(size: int) -> tuple[int, int]:
+    return SHORT_TEXT_MARGINS if size <= SHORT_TEXT_WORDS else MARGINS
 
 
 def _cut(question: Question) -> int | None:
     """Near the middle, where both halves are shorter than the whole and no likely mention outruns its own."""
     size = len(question.words)
+    before, after = _margins(size)
     likely = [span for span, score in question.hints.items() if score >= LIKELY_SCORE]
     cuts = (
         cut
-        for cut in range(WORDS_BEFORE + 1, size - WORDS_AFTER)
-        if not any(first < cut and end > cut + WORDS_AFTER for first, end in likely)
+        for cut in range(before + 1, size - after)
+        if not any(first < cut and end > cut + after for first, end in likely)
     )
-    return min(cuts, key=lambda cut: abs(cut - size // 2), default=None) if size >= _FEWEST_WORDS else None
+    return min(cuts, key=lambda cut: abs(cut - size // 2), default=None)

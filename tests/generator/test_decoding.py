@@ -159,6 +159,23 @@ def test_a_long_list_is_read_in_parts_by_a_model_that_loses_count(run):
     assert [entity.text for entity in result.entities] == NAMES
 
 
+def test_a_list_of_few_words_is_read_in_parts_too(run):
+    def first_three(text, label):
+        listed = text.replace(",", " ").split()
+        return (len(listed), listed[:3]) if label == "location" else []
+
+    result = run("Paris, Rome, Oslo, Bern, Riga", first_three, {"location": {}})
+    assert [entity.text for entity in result.entities] == ["Paris", "Rome", "Oslo", "Bern", "Riga"]
+
+
+def test_a_row_is_read_a_cell_at_a_time(run):
+    def whole_text(text, label):
+        return [text.removeprefix("Name : ")] if label == "person" else []
+
+    result = run("Ada Marsh\tBo Lind\tName:\tCy", whole_text, {"person": {}})
+    assert [entity.text for entity in result.entities] == ["Ada Marsh", "Bo Lind", "Cy"]
+
+
 def test_no_cut_falls_within_a_long_name(run):
     title = "Bank of the Pine and Birch Mills of Lund"
     names = ["Ada", "Bo", "Cy", "Di", title, "Ed"]

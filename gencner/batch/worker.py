@@ -58,8 +58,7 @@ class Worker:
 
     def _require_working_models(self) -> None:
         """An engine that fails on any text stops the job, rather than fill it with error records."""
-        never_asks = self.options.mode == "fast" or self.options.budget == 0
-        options = self.options if never_asks else replace(self.options, mode="generate")
+        options = replace(self.options, mode="generate") if self.options.may_ask else self.options
         list(self._pipeline.run([PROBE_TEXT], options))
 
 

@@ -67,5 +67,5 @@ def prune(adapters: WriteStore) -> None:
     out.print(f"Freed {freed_bytes / 1e6:.1f} MB.")
     for folder in in_use:
         out.print(
-            f"{folder} is in use by a server or a `learn`, so it was left. Prune again later.", soft_wrap=True
+            f"{folder} is in use by a running program, so it was left. Prune again later.", soft_wrap=True
         )

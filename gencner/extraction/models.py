@@ -14,6 +14,7 @@ from gencner.generator.prompts import Prompts
 from gencner.store.manifest import Models
 from gencner.store.pretrained import Pretrained, locate
 from gencner.store.store import Store
+from gencner.system.holds import Holds
 
 if TYPE_CHECKING:
     from gencner.extraction.finders import RuleFinder
@@ -44,6 +45,7 @@ class LoadedModels:
         self.store = store
         self._engine, self._precision = engine, precision
         self._base = _BaseModel()
+        self._unread = Holds()
         self._in_use: WeakValueDictionary[str, Any] = WeakValueDictionary()  # trunks and terms, by content
 
     def for_version(self, store: Store) -> "LoadedModels":
@@ -55,8 +57,16 @@ class LoadedModels:
             successor._base = self._base
         return successor
 
+    def hold_unread(self) -> None:
+        """Keep `prune` from the folders that are read only on first use: the adapters and the foundation."""
+        manifest = self.store.manifest
+        adapters = () if "generator" in vars(self) else manifest.adapters
+        for folder in filter(None, (*adapters, manifest.foundation and manifest.foundation.weights)):
+            self._unread.add(self.store.root / folder.path)
+
     def release(self, *others: "LoadedModels") -> None:
         """Free what these models hold on the engine and none of the `others` needs."""
+        self._unread.clear()
         if not self._base.generator:
             return
         engine = self._base.generator.engine
@@ -115,6 +125,8 @@ class LoadedModels:
             prompts = Prompts(self._base_model.load(AutoTokenizer), self._pinned.template)
             self._base.generator = Generator(engine, prompts)
         self._base.generator.engine.load(adapters)
+        for folder in self.store.manifest.adapters:
+            self._unread.discard(self.store.root / folder.path)
         return self._base.generator
 
     @cached_property

@@ -33,6 +33,11 @@ class Options:
             if not (hasattr(value, "__float__") and 0 <= value <= 1):
                 raise InputError(f"The {name} must be from 0 to 1, and is {value}.")
 
+    @property
+    def may_ask(self) -> bool:
+        """Whether the generator can be needed."""
+        return self.mode == "generate" or (self.mode == "cascade" and self.budget != 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Selection:

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -33,10 +33,11 @@ class Pipeline:
         self.manifest = models.store.manifest
         self.select = lru_cache(maxsize=64)(partial(Selection.of, self.manifest))
         self._turn = threading.Lock()
-        self._labels_for = lru_cache(maxsize=128)(self._selected_labels)
         self._tasks = {label: task for task in self.manifest.tasks for label in task.labels}
         filters = [task.filter for task in self.manifest.tasks if task.filter]
-        self._reads_passages = {label: own.expert is not None for own in filters for label in own.labels}
+        reads_passages = {label: own.expert is not None for own in filters for label in own.labels}
+        # A cached method would make a cycle, and the models would hold their folders after the last use.
+        self._labels_for = lru_cache(maxsize=128)(partial(_selected_labels, self.select, reads_passages))
 
     def run(self, texts: Iterable[str], options: Options) -> Iterator[Result]:
         """Results in order. It reads ahead by about BATCH_WINDOWS windows."""
@@ -116,8 +117,9 @@ class Pipeline:
 
     def warm(self, options: Options) -> None:
         """Load and check what the options need. `cascade` leaves the generator until it is first unsure."""
+        self.models.hold_unread()
         _ = self.models.filter, self.models.rules
-        if options.mode == "fast" or (options.mode == "cascade" and options.budget == 0):
+        if not options.may_ask:
             return
         without = [task.name for task in self.manifest.tasks if task.filter and not task.adapter]
         if options.mode == "generate" and without:
@@ -125,11 +127,6 @@ class Pipeline:
         adapters = [self.models.store.verified(folder) for folder in self.manifest.adapters]
         if adapters and (options.mode == "generate" or self.models.engine_is_named):
             _ = self.models.generator
-
-    def _selected_labels(self, options: Options, is_passage: bool) -> list[str]:
-        selection = self.select(options)
-        own = [label for label in selection.own if self._reads_passages.get(label) == is_passage]
-        return [*own, *selection.named] if is_passage else own
 
     def _mode_of(self, pair: PairScores, options: Options) -> Mode:
         """Without a LoRA there is only the filter."""
@@ -198,3 +195,14 @@ class Pipeline:
                 batch, size = [], 0
         if batch:
             yield batch
+
+
+def _selected_labels(
+    select: Callable[[Options], Selection],
+    reads_passages: Mapping[str, bool],
+    options: Options,
+    is_passage: bool,
+) -> list[str]:
+    selection = select(options)
+    own = [label for label in selection.own if reads_passages.get(label) == is_passage]
+    return [*own, *selection.named] if is_passage else own

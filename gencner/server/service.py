@@ -50,7 +50,8 @@ class Service:
         # An engine takes one caller at a time, and vLLM binds itself to the thread that starts it.
         self._models = Worker("models")
         self._small_texts, self._large_texts = Worker("small-texts"), Slices(self._models)
-        self._versions = Versions(settings.engine, settings.precision, settings.mode, self._models)
+        defaults = Options(settings.mode, budget=settings.budget)
+        self._versions = Versions(settings.engine, settings.precision, defaults, self._models)
         self._watcher = Watcher(settings.store, self._versions, remote_engine="://" in settings.engine)
         self._scheduler = Scheduler(self._models, self.metrics, self._engine_is_down)
         self._queued_requests = self._queued_chars = 0

@@ -31,9 +31,10 @@ class Versions:
     One coroutine at a time may switch or free.
     """
 
-    def __init__(self, engine: str, precision: Precision, mode: Mode, models: Worker) -> None:
+    def __init__(self, engine: str, precision: Precision, defaults: Options, models: Worker) -> None:
         self.current: Version | None = None
-        self.modes: tuple[Mode, ...] = ("fast",) if mode == "fast" else MODES
+        self.modes: tuple[Mode, ...] = ("fast",) if defaults.mode == "fast" else MODES
+        self._needs_generator = defaults.may_ask  # or else a request for `generate` is the first to load it
         self._engine, self._precision, self._models = engine, precision, models
         self._loaded: dict[Version, LoadedModels] = {}  # oldest first
         self._has_garbage = False
@@ -71,22 +72,23 @@ class Versions:
 
         Only for an engine at a URL. That one takes calls from any thread, so no batch waits for this.
         """
-        if self.current in self._loaded and "generate" in self.modes:
+        if self.current in self._loaded and self._needs_generator:
             models = self._loaded[self.current]
             if models.adapters:
                 await asyncio.to_thread(models.generator.engine.load, models.adapters.values())
 
     def _read(self, models: LoadedModels) -> None:
         """The slow part of a switch. It needs no engine, so it runs beside the version that is serving."""
+        models.hold_unread()
         for folder in models.store.manifest.folders:
             models.store.verified(folder)
-        if "generate" in self.modes:
+        if self._needs_generator:
             _ = models.adapters
         _ = models.filter, models.rules
 
     def _warm(self, pipeline: Pipeline) -> None:
         """Every model and adapter answers once before a client depends on it."""
-        options = [Options(mode) for mode in self.modes if mode != "cascade"]
+        options = [Options("fast"), Options("generate")] if self._needs_generator else [Options("fast")]
         pipeline.gather([(window, own) for own in options for window in pipeline.split(_WARM_UP_TEXT, own)])
 
 

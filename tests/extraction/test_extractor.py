@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from gencner.entities import MODES
 from gencner.extraction.options import Options
 from gencner.extraction.overlaps import resolved
 from gencner.extraction.repeats import with_repeats_lifted
+from gencner.store.store import Store
 from support import toy
 
 
@@ -158,6 +160,30 @@ def test_a_sure_name_lifts_its_repeats_and_short_forms_but_not_its_own_parts():
     assert with_repeats_lifted(entities, ["location"]) == entities
     ages = [Entity(5, 7, "42", "age", 0.2), Entity(24, 26, "42", "age", 0.95)]
     assert with_repeats_lifted(ages, ["age"]) == ages
+
+
+def without_tasks(folder):
+    store = Store.open(folder)
+    for task in store.manifest.tasks:
+        store = store.forget(task.name)
+    return store
+
+
+def test_prune_waits_until_an_extractor_has_read_its_adapters(store_copy, extractor):
+    lazy, text = Extractor.load(store_copy, engine="local"), "Ada left Oslo."
+    emptied = without_tasks(store_copy)
+    assert emptied.prune().in_use
+    assert lazy.extract(text, mode="generate") == extractor.extract(text, mode="generate")
+    assert not [folder for folder in emptied.prune().in_use if folder.parent.name == "tasks"]
+
+
+def test_an_extractor_that_is_dropped_holds_nothing(store_copy):
+    gc.disable()
+    try:
+        Extractor.load(store_copy, mode="fast").extract("Ada left Oslo.")
+        assert without_tasks(store_copy).prune().in_use == []
+    finally:
+        gc.enable()
 
 
 @pytest.fixture

@@ -24,12 +24,12 @@ class StandIn:
 
     def __init__(self):
         self.unloads, self.loads, self.keys = 0, 0, set()
-        self.base_model = {"id": "base"}
+        self.base_model, self.adapters = {"id": "base"}, []
 
     def __call__(self, request):
         self.keys.add(request.headers.get("Authorization"))
         if request.url.path == "/v1/models":
-            return httpx.Response(200, json={"data": [self.base_model]})
+            return httpx.Response(200, json={"data": [self.base_model, *self.adapters]})
         if request.url.path == "/v1/load_lora_adapter":
             self.loads += 1
             return httpx.Response(200)
@@ -92,9 +92,14 @@ def test_a_server_with_another_base_model_is_refused(vllm, wanted, source, serve
     assert vllm.loads == fits
 
 
+def adapter_in(folder):
+    folder.mkdir(exist_ok=True)
+    (folder / "adapter_model.safetensors").touch()
+    return Adapter("task", folder, rank=8)
+
+
 def test_an_adapters_folder_is_held_until_the_last_client_lets_go(vllm, tmp_path):
-    (tmp_path / "adapter_config.json").write_text("{}")
-    adapter = Adapter("task", tmp_path, rank=8)
+    adapter = adapter_in(tmp_path)
     first, second = (RemoteEngine("http://127.0.0.1:0", Pretrained("base")) for _ in range(2))
     for engine in (first, first, second):
         engine.load([adapter])
@@ -102,6 +107,22 @@ def test_an_adapters_folder_is_held_until_the_last_client_lets_go(vllm, tmp_path
     assert is_held(tmp_path)
     second.close()
     assert not is_held(tmp_path)
+
+
+def test_another_stores_copy_is_held_if_the_server_reads_that(vllm, tmp_path):
+    ours, theirs = adapter_in(tmp_path / "ours"), adapter_in(tmp_path / "theirs")
+    vllm.adapters = [{"id": "task", "parent": "base", "root": str(theirs.path)}]
+    engine = RemoteEngine("http://127.0.0.1:0", Pretrained("base"))
+    engine.load([ours])
+    assert (is_held(theirs.path), vllm.loads) == (True, 0)
+
+
+def test_an_adapter_whose_files_are_gone_is_loaded_again_once(vllm, tmp_path):
+    vllm.adapters = [{"id": "task", "parent": "base", "root": str(tmp_path / "pruned")}]
+    engine = RemoteEngine("http://127.0.0.1:0", Pretrained("base"))
+    for _ in range(2):
+        engine.load([adapter_in(tmp_path / "ours")])
+    assert vllm.loads == 1
 
 
 def test_an_adapter_that_other_replicas_unload_in_turn_is_loaded_again(vllm):

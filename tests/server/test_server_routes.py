@@ -69,6 +69,14 @@ def test_a_fast_server_loads_no_generator_and_says_so(serve, engine):
     assert not engine.loaded
 
 
+def test_with_no_budget_only_a_request_to_generate_loads_the_generator(serve, engine):
+    server = serve(budget=0)
+    assert server.found(FLIGHT) == [("person", "Ravi"), ("location", "Oslo")]
+    assert not engine.loaded
+    assert server.post(FLIGHT, mode="generate").status_code == 200
+    assert engine.loaded and engine.rounds
+
+
 def test_tasks_are_those_of_the_command(server, store_copy):
     printed = json.dumps(Store.open(store_copy).manifest.summary())
     assert server.http.get("/v1/tasks").json() == json.loads(printed)

@@ -14,7 +14,7 @@ from gencner.errors import InputError, StoreError
 from gencner.spanfilter.filter import SpanFilter
 from gencner.store.store import Store
 from gencner.system.disk import sha256
-from gencner.system.holds import hold
+from gencner.system.holds import Holds
 from gencner.system.work import WorkFolder
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -96,9 +96,11 @@ def test_prune_leaves_an_adapter_that_a_server_still_reads(store_copy):
     store = Store.open(store_copy)
     weights = next(store.verified(store.manifest.task("people").adapter).glob("*.safetensors"))
     store = store.forget("people")
-    with hold(weights):
-        store.prune()
-        assert weights.exists()
+    holds = Holds()
+    holds.add(weights.parent)
+    assert store.prune().in_use == [weights.parent]
+    assert weights.exists()
+    holds.clear()
     store.prune()
     assert not weights.exists()
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import httpx
 
@@ -15,7 +15,7 @@ from gencner.errors import EngineError
 from gencner.generator.engines.interface import Adapter, Complete, Completion, Request
 from gencner.generator.engines.sampling import sampling_options
 from gencner.store.pretrained import Pretrained
-from gencner.system.holds import hold
+from gencner.system.holds import Holds
 
 CONNECT_SECONDS = 2.0
 ANSWER_SECONDS = 300.0
@@ -44,34 +44,43 @@ class RemoteEngine:
             ) from error
         self._server = f"The vLLM server at {self._client.base_url.copy_with(userinfo=b'')}"
         self._base_model = base_model
-        self._holds: dict[str, BinaryIO] = {}
+        self._holds: dict[str, Holds] = {}  # by the adapter's name
 
     @property
     def loaded(self) -> set[str]:
         return {model["id"] for model in self._models() if model.get("parent")}
 
     def load(self, adapters: Iterable[Adapter]) -> None:
-        """vLLM may read an adapter's files again at any time, so they are held against `prune`."""
+        """vLLM may read an adapter's files again at any time, so they are held against `prune`.
+
+        Stores share adapters, so the files that it reads may be those of another client's store.
+        """
         models = self._models()
         self._require_base_model([model for model in models if not model.get("parent")])
+        folders = {model["id"]: Path(model["root"]) for model in models if model.get("parent")}
         for adapter in adapters:
-            if adapter.name not in self._holds and (file := next(adapter.path.glob("*.json"), None)):
-                self._holds[adapter.name] = hold(file)
-            if all(model["id"] != adapter.name for model in models):
+            folder = folders.get(adapter.name)
+            # Only once, or two clients that cannot see each other's stores would take turns forever.
+            if folder and not folder.is_dir() and adapter.name not in self._holds:
+                self.unload([adapter])
+                folder = None
+            holds = self._holds.setdefault(adapter.name, Holds())
+            holds.add(adapter.path)
+            if folder:
+                holds.add(folder)
+            else:
                 self._load(adapter)
 
     def unload(self, adapters: Iterable[Adapter]) -> None:
         """Another client that still needs an adapter loads it again, as it would after a restart."""
         for adapter in adapters:
-            if held := self._holds.pop(adapter.name, None):
-                held.close()
+            self._holds.pop(adapter.name, None)
             body = {"lora_name": adapter.name}
             with suppress(EngineError):  # a server that is down holds nothing
                 self._call("POST", "/v1/unload_lora_adapter", body, seconds=HEARTBEAT_SECONDS)
 
     def close(self) -> None:
-        while self._holds:
-            self._holds.popitem()[1].close()
+        self._holds.clear()
         self._client.close()
 
     def session(self) -> AbstractContextManager[Complete]:

@@ -106,6 +106,15 @@ def test_a_round_may_have_more_prompts_than_one_call_takes(engine, base_model, o
     assert [c.logprobs[0] for c in theirs] == pytest.approx([c.logprobs[0] for c in ours], abs=0.01)
 
 
+@pytest.mark.parametrize("engine", ["in the process"], indirect=True)
+def test_a_second_question_about_a_sentence_finds_it_in_the_cache(engine, of_rank):
+    sentence = tuple(range(100, 140))
+    complete(engine, [Request(of_rank[8], sentence, (7,), stop=9, max_tokens=1)])
+    prompt = {"prompt_token_ids": [*sentence, 8]}
+    (output,) = engine._llm.generate([prompt], lora_request=engine._loaded["rank-8"], use_tqdm=False)
+    assert output.num_cached_tokens == 32
+
+
 def test_unloading_takes_the_adapter_off_the_engine(engine, of_rank):
     engine.load([of_rank[8]])
     assert "rank-8" in engine.loaded

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
 
@@ -19,6 +18,7 @@ from gencner.extraction.options import Options
 from gencner.extraction.pipeline import Pipeline
 from gencner.store.manifest import Task
 from gencner.store.store import Store
+from gencner.system.packages import is_installed
 from gencner.text.windows import MAX_WINDOW_WORDS
 
 BATCH_SIZES = (8, 16, 32, 64, 128)
@@ -127,7 +127,7 @@ def _best_bert(model: str, documents: tuple[Document, ...]) -> tuple[int, Tagger
 
 
 def _spacy() -> Mapping[str, Tagger]:
-    if not find_spec(SPACY_MODEL):
+    if not is_installed(SPACY_MODEL):
         return {}
     import spacy
 

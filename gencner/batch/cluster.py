@@ -6,7 +6,6 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +15,7 @@ from urllib.parse import urlsplit
 from gencner.batch.shards import Shard
 from gencner.batch.worker import Worker
 from gencner.errors import EngineError, GencnerError, InputError
+from gencner.system.packages import is_installed
 
 LOCAL = "local"
 CONNECT_SECONDS = 5
@@ -32,7 +32,7 @@ class Cluster:
     workers: int | None = None
 
     def __post_init__(self) -> None:
-        if not find_spec("ray"):
+        if not is_installed("ray"):
             raise InputError("--ray needs Ray. Install it with `pip install 'ray[data]'`.")
         if self.address not in (LOCAL, "auto"):
             _require_listener(self.address)

@@ -1,7 +1,6 @@
 """Writing the report from the stored results. It needs no model and no corpus."""
 
 import json
-from importlib.util import find_spec
 from pathlib import Path
 
 from gencner.errors import InputError
@@ -10,13 +9,14 @@ from gencner.evaluation.results import OutputFolder, RunResult
 from gencner.evaluation.spec import Spec
 from gencner.evaluation.summary import Summary, stored_runs, summarise
 from gencner.system.disk import write_atomically
+from gencner.system.packages import is_installed
 
 MARKDOWN = "report.md"
 JSON = "report.json"
 
 
 def require_matplotlib() -> None:
-    if not find_spec("matplotlib"):
+    if not is_installed("matplotlib"):
         raise InputError("The report's plots need matplotlib. Install it with `pip install matplotlib`.")
 
 

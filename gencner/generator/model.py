@@ -1,6 +1,5 @@
 """Loading the frozen base model."""
 
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -9,6 +8,7 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCa
 from gencner.errors import InputError
 from gencner.store.pretrained import Pretrained
 from gencner.system import hardware
+from gencner.system.packages import is_installed
 
 # These change the logits inside attention or after the output layer, which the local engine does not do.
 _UNSUPPORTED = ("attn_logit_softcapping", "final_logit_softcapping", "logits_scaling", "logit_scale")
@@ -40,7 +40,7 @@ def _is_plain_decoder(config: Any) -> bool:
 
 
 def require_bitsandbytes() -> None:
-    if not find_spec("bitsandbytes"):
+    if not is_installed("bitsandbytes"):
         raise InputError("4-bit weights need bitsandbytes. Install it with `pip install bitsandbytes`.")
 
 

@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +15,7 @@ from gencner.corpus.spreadsheet import WORD_JOINER, places_of
 from gencner.entities import Entity
 from gencner.errors import InputError
 from gencner.system.disk import write_atomically
+from gencner.system.packages import is_installed
 from gencner.text.words import Word, split_words
 
 SuggestionFormat = Literal["jsonl", "label-studio", "doccano", "xlsx", "csv"]
@@ -54,7 +54,7 @@ def format_for(path: Path, given: SuggestionFormat | None) -> SuggestionFormat:
             f"{path} cannot be written{f' as {given}' if given else ''}. Name a .jsonl file for jsonl or "
             "doccano, a .json file for label-studio, or an .xlsx or .csv file for a spreadsheet."
         )
-    if format == "xlsx" and not find_spec("openpyxl"):
+    if format == "xlsx" and not is_installed("openpyxl"):
         raise InputError("An .xlsx file needs `pip install 'gencner[documents]'`. Run that, or write .csv.")
     return format
 

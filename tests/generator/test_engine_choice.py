@@ -46,6 +46,13 @@ def test_what_vllm_cannot_run_goes_to_the_local_engine_or_is_explained(llm, opti
     llm.assert_not_called()
 
 
+def test_a_folder_named_vllm_is_not_taken_for_the_package(llm, monkeypatch, tmp_path):
+    (tmp_path / "vllm").mkdir()
+    monkeypatch.delitem(sys.modules, "vllm")
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    assert start("auto") == "local"
+
+
 def test_with_the_plugin_vllm_runs_4_bits(llm, monkeypatch):
     monkeypatch.setattr("gencner.generator.engines.vllm.distributions", lambda name: [name])
     start("auto", load_in_4bit=True)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import distributions
-from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
@@ -17,6 +16,7 @@ from gencner.generator.engines.interface import Adapter, Complete, Completion, R
 from gencner.generator.engines.sampling import sampling_options
 from gencner.store.pretrained import Pretrained
 from gencner.system import hardware
+from gencner.system.packages import is_installed
 
 MAX_SEQUENCE_TOKENS = 2048
 SPARE_SLOTS = 2  # for the adapters of a new version, while the old one still serves
@@ -37,7 +37,7 @@ def rank_limit(adapters: Iterable[Adapter]) -> int:
 
 def obstacle(load_in_4bit: bool, precision: Precision) -> str | None:
     """Why vLLM cannot run the generator here, and what would mend that."""
-    if not find_spec("vllm"):
+    if not is_installed("vllm"):
         return "vLLM is not installed. Run `pip install vllm`"
     if load_in_4bit and not any(distributions(name="vllm-bnb-plugin")):
         return "vLLM needs a plugin for this store's 4-bit weights. Run `pip install vllm-bnb-plugin`"

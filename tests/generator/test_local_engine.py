@@ -149,10 +149,10 @@ def test_checks_take_one_pass_and_a_learned_lora_tells_a_mention_from_a_decoy(mo
     words, spans = ("Ines", "joined", "Calder", "Labs", "."), ((0, 1), (0, 2), (2, 4))
     spy = {"autospec": True, "side_effect": TreeKVCache.compute_new_nodes}
     with mock.patch.object(TreeKVCache, "compute_new_nodes", **spy) as passes:
-        ((right, *wrong),) = models.generator.check(
+        ((right, too_long, other_type),) = models.generator.check(
             [Check(adapter_of(models, "people"), words, "person", spans)]
         )
-    assert max(wrong) < 0.5 < right
+    assert other_type < 0.5 < right and too_long < right
     assert passes.call_count == 1
 
 

@@ -16,6 +16,7 @@ from gencner.learning import drafts, filter_training, fitting, models
 from gencner.learning.presets import FOUNDATION_ENCODER, MULTILINGUAL_ENCODER
 from gencner.store.manifest import ModelRef
 from gencner.store.store import Store
+from gencner.system import hardware
 from support import toy
 
 KILLED_MIDWAY = """
@@ -85,6 +86,7 @@ def test_no_change_to_another_task_moves_a_tasks_scores(learn_tiny, store_copy):
     assert scores() == before
 
 
+@pytest.mark.skipif(hardware.has_gpu(), reason="a GPU adds up in an order that varies")
 def test_a_task_is_the_same_whatever_the_store_held(learn_tiny, store_copy, tmp_path):
     for root in (store_copy, tmp_path / "empty"):
         learn_tiny("drugs", root, steps=10, labels=["drug"], quick=True)
@@ -136,7 +138,7 @@ def test_a_trunk_of_its_own_is_kept_where_it_gains_and_is_erased_with_its_task(
     learn_tiny("drugs", store_copy, steps=30, labels=["drug"], replace=True)
     trunk = Store.open(store_copy).manifest.task("drugs").filter.trunk.weights
     assert [e.text for e in entities(store_copy, TEXT, mode="fast", labels=["drug"])] == ["ibuprofen"]
-    assert list(cache.rglob(f"{trunk.name}*/*.onnx"))
+    assert list(cache.rglob(f"{trunk.name}*/*.onnx")) or hardware.has_gpu()  # which needs no int8 form
 
     Store.open(store_copy).forget("drugs").prune()
     assert not list(cache.rglob(f"{trunk.name}*/*"))

@@ -31,12 +31,13 @@ from gencner.store.store import Store, describe
 
 # How many sentences of each corpus are drawn.
 SENTENCES = {
-    **{"fewnerd-66": 11000, "multiconer2": 2600, "multiconer1": 700, "hands": 700, "redocred": 400},
-    **{"wikigold": 1400, "uner-pud": 900, "uner-web": 1500, "tweets": 2200, "re3d": 300, "multileg": 200},
-    **{"medmentions": 900, "anem": 200, "stackoverflow": 600, "snips": 1200, "hwu64": 800},
-    **{"presidio-synth": 400, "sec-filings": 100},
+    **{"fewnerd-66": 3900, "fewnerd-36": 5400, "multiconer2": 3500, "multiconer1": 1600, "hands": 300},
+    **{"redocred": 1200, "wikigold": 450, "uner-pud": 270, "uner-web": 400, "tweets": 1400, "re3d": 150},
+    **{"multileg": 250, "medmentions": 1400, "anem": 250, "stackoverflow": 900, "snips": 1400, "hwu64": 1000},
+    **{"presidio-synth": 300, "sec-filings": 100},
 }
-OFFICE_SENTENCES = 1000
+OFFICE_SENTENCES = 600
+PARTLY_LABELLED = {"fewnerd-36"}  # most of its names have no label, so they would make false decoys
 OWN_NAME_SHARE = 0.7
 MOST_CHECKS = 6  # for one sentence
 LIKENESS_TEMPERATURE = 0.12
@@ -77,7 +78,8 @@ def main(
 class Questions:
     """Which of a corpus's labels to ask about. An absent one teaches most if it is like a present one."""
 
-    def __init__(self, labels: Sequence[str], embed: NameEncoder) -> None:
+    def __init__(self, labels: Sequence[str], embed: NameEncoder, is_partial: bool = False) -> None:
+        self._is_partial = is_partial
         # What "other person" leaves out depends on its corpus, and its other names would contradict "person".
         labels = [label for label in labels if not label.startswith("other ")]
         self._labels, self._wordings = labels, wordings_of(set(labels))
@@ -107,6 +109,8 @@ class Questions:
         names = {span.label: self._name(span.label, generator) for span in usable.values()}
         checks = spans_to_check(Example(example.words, tuple(usable.values())), names, generator)
         checks = [check for check in checks if check[:2] not in unusable]
+        if self._is_partial:
+            checks = [c for c in checks if any(s.first < c.end and c.first < s.end for s in example.spans)]
         return generator.sample(checks, min(MOST_CHECKS, len(checks)))
 
     def _name(self, label: str, generator: random.Random) -> str:
@@ -117,12 +121,14 @@ class Questions:
 def _corpora(
     data: Path, share: float, embed: NameEncoder, generator: random.Random
 ) -> Iterator[tuple[list[Example], Questions]]:
-    def drawn(documents: Sequence[Document], sentences: int) -> tuple[list[Example], Questions]:
+    def drawn(
+        documents: Sequence[Document], sentences: int, is_partial: bool = False
+    ) -> tuple[list[Example], Questions]:
         labels = sorted({mention.label for document in documents for mention in document.mentions})
-        return drawn_from(documents, share * sentences, generator), Questions(labels, embed)
+        return drawn_from(documents, share * sentences, generator), Questions(labels, embed, is_partial)
 
     for name, sentences in SENTENCES.items():
-        yield drawn(CORPORA[name].read(data), sentences)
+        yield drawn(CORPORA[name].read(data), sentences, name in PARTLY_LABELLED)
     office = Office(CORPORA["fewnerd-66"].read(data), generator.randrange(1 << 30))
     yield drawn(office.documents(rounds=max(1, round(2 * share))), OFFICE_SENTENCES)
 

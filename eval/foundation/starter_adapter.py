@@ -25,7 +25,6 @@ from gencner.store.store import Store, describe
 SENTENCES = {"fewnerd-66": 5000, "wikigold": 400, "uner-pud": 500, "uner-web": 700, "tweets": 1200}
 OFFICE_SENTENCES = 250
 SEED = 2  # not the general adapter's, whose sentences it would draw again
-BATCH_SIZE = 8
 
 
 def main(
@@ -36,6 +35,7 @@ def main(
     share: float = 1.0,
     rate: float = 5e-4,
     seed: int = SEED,
+    batch_size: int = 8,
     start: Path | None = None,
 ) -> None:
     """`share` scales the text, and `start` is the folder of an adapter to train further."""
@@ -50,7 +50,7 @@ def main(
         for documents, sentences in _corpora(data, seed)
         for example in drawn_from(documents, share * sentences, generator)
     ]
-    settings = GeneratorSettings(one_pass(BATCH_SIZE), rate, preset.generator.rank)
+    settings = GeneratorSettings(one_pass(batch_size), rate, preset.generator.rank)
     run.train(packed, settings, seed, start or general_adapter, work / "adapter")
     adapter = describe(work / "adapter", "tasks/starter-")
     tasks = tuple(

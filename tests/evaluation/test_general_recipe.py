@@ -103,6 +103,15 @@ def test_an_absent_label_is_asked_about_the_more_often_the_more_it_is_like_a_pre
     assert asked["singer"] > 2 * asked["river"] > 0 == asked["other thing"]
 
 
+@pytest.mark.parametrize("is_partial", [False, True])
+def test_an_unlabelled_name_is_no_decoy_where_a_corpus_labels_only_some_types(is_partial):
+    questions = general.Questions(["actor", "film"], lambda label: torch.ones(2), is_partial)
+    example = Example(("Mira", "sang", "in", "Oslo"), (LabelledSpan(0, 1, "actor"),))
+    checked = {check[:2] for seed in range(20) for check in questions.checks(example, random.Random(seed))}
+    assert {(0, 1), (0, 2)} <= checked
+    assert ((3, 4) in checked) != is_partial
+
+
 @pytest.mark.parametrize(("loss_on_tweets", "is_asked"), [(0.2, True), (0.4, False)])
 def test_the_starters_band_may_lose_only_a_little_on_any_kind_of_text(
     tiny_store, tmp_path, monkeypatch, loss_on_tweets, is_asked

@@ -68,9 +68,9 @@ def test_an_added_task_brings_the_shipped_one_or_does_without_it(store_copy, tmp
 
 @pytest.mark.starter
 def test_a_label_by_name_gets_the_shipped_one_and_is_asked_by_its_description(tmp_path):
-    name, text = "ailment: a disease", "She was diagnosed with asthma in May."
+    name, text = "dx: a disease", "She was diagnosed with asthma in May."
     gencner.learn("health", adapters=tmp_path, labels=[name])
     assert Store.open(tmp_path).manifest.general == Store.open().manifest.general
     stored = gencner.Extractor.load(tmp_path, engine="local").extract(text, mode="generate")
-    assert [(e.text, e.label, e.source) for e in stored.entities] == [("asthma", "ailment", "generator")]
+    assert [(e.text, e.label, e.source) for e in stored.entities] == [("asthma", "dx", "generator")]
     assert gencner.Extractor.load(engine="local").extract(text, mode="generate", find=[name]) == stored

@@ -98,7 +98,7 @@ def read_docbin(path: Path) -> Iterator[Document | Problem]:
     try:
         from spacy.tokens import DocBin
         from spacy.vocab import Vocab
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         raise MissingExtraError(
             f"Reading {path} needs the spacy extra. Install it with `pip install 'gencner[spacy]'`."
         ) from error

@@ -98,7 +98,7 @@ def parsing(source: str, kind: str) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         raise MissingExtraError(
             f"Reading {source} needs the documents extra. Install it with `pip install 'gencner[documents]'`."
         ) from error

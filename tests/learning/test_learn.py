@@ -86,7 +86,7 @@ def test_no_change_to_another_task_moves_a_tasks_scores(learn_tiny, store_copy):
     assert scores() == before
 
 
-@pytest.mark.skipif(hardware.has_gpu(), reason="a GPU adds up in an order that varies")
+@pytest.mark.skipif(hardware.device().type != "cpu", reason="a GPU adds up in an order that varies")
 def test_a_task_is_the_same_whatever_the_store_held(learn_tiny, store_copy, tmp_path):
     for root in (store_copy, tmp_path / "empty"):
         learn_tiny("drugs", root, steps=10, labels=["drug"], quick=True)

@@ -2,6 +2,7 @@ import io
 import sys
 import zipfile
 from datetime import datetime
+from types import ModuleType
 
 import pytest
 
@@ -86,7 +87,8 @@ def test_a_damaged_workbook_is_named():
         read_workbook(io.BytesIO(workbook(May=[["Hi"]])[:-30]), "a.xlsx", WANTED)
 
 
-def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
+@pytest.mark.parametrize("found", [None, ModuleType("openpyxl")], ids=["nothing", "a folder of that name"])
+def test_the_missing_extra_is_named(monkeypatch, found):
+    monkeypatch.setitem(sys.modules, "openpyxl", found)
     with pytest.raises(MissingExtraError, match=r"gencner\[documents]"):
         read_workbook(io.BytesIO(), "a.xlsx", WANTED)

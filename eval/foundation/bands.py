@@ -29,7 +29,7 @@ DOCUMENTS = 700  # of each kind, at most
 GENERATED_EVERY = 6  # decoding is slow, so it reads one document in this many
 WEIGHTS = (0.3, 0.5, 0.8)
 NEUTRAL = 0.5  # a LoRA that has learned this much needs no benefit of the doubt
-MOST_WORDS_READ = 0.05  # by the generator, for each word of the text, to stay three times as quick as BERT
+MOST_WORDS_READ = 0.1  # by the generator, for each word of the text, to stay twice as quick as BERT
 MOST_LOSS = 0.3  # in F1, on any kind of text
 
 

@@ -61,7 +61,8 @@ class LoadedModels:
         """Keep `prune` from the folders that are read only on first use: the adapters and the foundation."""
         manifest = self.store.manifest
         adapters = () if "generator" in vars(self) else manifest.adapters
-        for folder in filter(None, (*adapters, manifest.foundation and manifest.foundation.weights)):
+        foundation = manifest.foundation.weights if manifest.foundation else None
+        for folder in filter(None, (*adapters, foundation)):
             self._unread.add(self.store.root / folder.path)
 
     def release(self, *others: "LoadedModels") -> None:

@@ -1,3 +1,5 @@
+from string import ascii_lowercase
+
 import pytest
 import torch
 from transformers import AutoTokenizer
@@ -82,7 +84,7 @@ def test_a_large_model_recomputes_its_layers_and_gets_the_same_gradients(base_mo
 def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
     plain = load_base_model(base_model, torch.float32).cpu()
     model = load_base_model(base_model, torch.float32, attention=ATTENTION).cpu()
-    forest = TreeKVCache(model, 3, before_pass=lambda rows: None)
+    forest = TreeKVCache(model, "aaa", assign=lambda names: None)
     for row, tokens in [(0, [5, 6, 7]), (1, [8]), (2, [9, 9]), (0, [5, 6, 30, 31]), (1, range(8, 50))]:
         forest.trees[row].add(tokens)
         if row:
@@ -97,11 +99,26 @@ def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
 def test_a_long_text_does_not_share_a_pass_with_many_short_ones(base_model):
     model = load_base_model(base_model, torch.float32, attention=ATTENTION)
     passes = []
-    forest = TreeKVCache(model, 21, before_pass=lambda rows: passes.append(len(set(rows))))
+    forest = TreeKVCache(model, ascii_lowercase[:21], assign=lambda names: passes.append(len(set(names))))
     for tree, length in zip(forest.trees, [5] * 20 + [200], strict=True):
         tree.add([7] * length)
     forest.compute_new_nodes()
     assert passes == [20, 1]
+
+
+@torch.inference_mode()
+def test_a_later_pass_reuses_the_first_token_of_a_text_on_the_same_adapter(base_model):
+    plain = load_base_model(base_model, torch.float32).cpu()
+    model, passes = load_base_model(base_model, torch.float32, attention=ATTENTION).cpu(), []
+    forest = TreeKVCache(model, "aaaab", assign=lambda names: passes.append("".join(names)))
+    for tree, tokens in zip(forest.trees, [[5, 6, 7], [5, 8, 9], [5], [6, 8], [5, 8, 9]], strict=True):
+        tree.add(tokens)
+        forest.compute_new_nodes()
+    assert passes == ["aaa", "aa", "aa", "bbb"]
+    for tree, states in zip(forest.trees, forest.states, strict=True):
+        torch.testing.assert_close(
+            model.lm_head(torch.stack(states)), separately(plain, tree), atol=1e-4, rtol=0
+        )
 
 
 @pytest.mark.parametrize(

@@ -92,9 +92,7 @@ class _Decoder:
     def __init__(self, model: Any, loras: Loras, first_round: Iterable[Request]) -> None:
         roots = list(dict.fromkeys((request.adapter.name, request.text) for request in first_round))
         self._rows = {root: row for row, root in enumerate(roots)}
-        self._forest = TreeKVCache(
-            model, len(roots), lambda rows: loras.assign(roots[row][0] for row in rows)
-        )
+        self._forest = TreeKVCache(model, [adapter for adapter, _ in roots], loras.assign)
         self._text_ends = [tree.add(text) for tree, (_, text) in zip(self._forest.trees, roots, strict=True)]
         self._output_layer = model.get_output_embeddings()
         self._greedy: dict[_Place, tuple[int, float]] = {}  # the likeliest token, and its log-probability

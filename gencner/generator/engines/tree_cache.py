@@ -25,27 +25,30 @@ _NODES_PER_CPU_PASS = 768  # so that the activations stay in the processor's cac
 class TreeKVCache:
     """The model must have been loaded with ATTENTION as its attention implementation.
 
-    `before_pass` is told which tree each token of a forward pass is from.
+    There is a tree for each of `adapters`. `assign` is told the adapter of each token of a forward pass.
     """
 
-    def __init__(self, model: Any, size: int, before_pass: Callable[[list[int]], None]) -> None:
-        self.trees = [Tree() for _ in range(size)]
-        self.states: list[list[Tensor]] = [[] for _ in range(size)]
+    def __init__(self, model: Any, adapters: Sequence[str], assign: Callable[[list[str]], None]) -> None:
+        self.trees = [Tree() for _ in adapters]
+        self.states: list[list[Tensor]] = [[] for _ in adapters]
         """For each tree, the last hidden state of every node that has been computed."""
-        self.model, self._before_pass = model, before_pass
-        self.slots: list[list[int]] = [[] for _ in range(size)]
+        self.model, self._adapters, self._assign = model, adapters, assign
+        self.slots: list[list[int]] = [[] for _ in adapters]
         """For each tree, where those nodes are in the cache, which is filled in the order of computing."""
         self._cache: dict[int, Tensor] = {}  # by layer: [slot, key or value, head, width]
         self._filled = 0
+        self._first_with_root: dict[tuple[str, int], int] = {}
 
     def compute_new_nodes(self) -> None:
         most = _NODES_PER_CPU_PASS if self.model.device.type == "cpu" else math.inf
         grown: list[int] = []
         nodes = total = longest = 0
         for row, tree in enumerate(self.trees):
+            if len(tree) and not self.states[row]:
+                self._borrow_root(row)
             if new := len(tree) - len(self.states[row]):
                 padded = (len(grown) + 1) * max(longest, len(tree))
-                if nodes >= most or padded > _MOST_PADDING * (total + len(tree)):
+                if grown and (nodes + new > most or padded > _MOST_PADDING * (total + len(tree))):
                     self._compute(grown)
                     grown, nodes, total, longest = [], 0, 0, 0
                 grown.append(row)
@@ -53,12 +56,17 @@ class TreeKVCache:
         if grown:
             self._compute(grown)
 
+    def _borrow_root(self, row: int) -> None:
+        """Texts start alike, and in an excerpt that one token is a fair share of the work."""
+        first = self._first_with_root.setdefault((self._adapters[row], self.trees[row].tokens[0]), row)
+        self.slots[row], self.states[row] = self.slots[first][:1], self.states[first][:1]
+
     def _compute(self, grown: Sequence[int]) -> None:
         new = [(row, node) for row in grown for node in range(len(self.states[row]), len(self.trees[row]))]
         for slot, (row, _) in enumerate(new, start=self._filled):
             self.slots[row].append(slot)
         self._filled += len(new)
-        self._before_pass([row for row, _ in new])
+        self._assign([self._adapters[row] for row, _ in new])
         table = [(self.trees[row].tokens[node], self.trees[row].depths[node]) for row, node in new]
         tokens, depths = torch.tensor(table, device=self.model.device).T.contiguous()
         output = self.model.base_model(

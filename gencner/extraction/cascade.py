@@ -38,7 +38,10 @@ class PairScores:
         spans = [span for span, score in self.filtered.items() if band.low <= score < band.high]
         if spans and band.context:
             excerpts = excerpts_around(spans, self.filtered, self.window.sentences, band.context)
-            return [with_rivals(e, self.filtered) for e in excerpts] if band.neutral else excerpts
+            if not band.neutral:
+                return excerpts
+            contests = (with_rivals(excerpt, self.filtered) for excerpt in excerpts)
+            return [contest for contest in contests if any(span in spans for span in contest.rivals)]
         if not (spans or band.low == 0):
             return []
         return [e for e in self.sentences if band.low == 0 or any(overlap(e.focus, span) for span in spans)]

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from gencner.generator.answers import LIKELY_SCORE
 from gencner.text.windows import Span, overlap
 
-MOST_RIVALS, WEAKEST_RIVAL = 3, 0.05
+MOST_RIVALS = 3
+WEAKEST_RIVAL = 0.2  # of the best span's odds: a check seldom makes up more
 
 
 class Excerpt(NamedTuple):
@@ -40,12 +41,13 @@ def excerpts_around(
 
 
 def with_rivals(excerpt: Excerpt, scores: Mapping[Span, float]) -> Excerpt:
-    """The focus, and the best other guesses at where that mention starts and ends."""
+    """The focus, and the other guesses at where that mention starts and ends that could overtake it."""
     (start, stop), focus, _ = excerpt
+    best = scores[focus]
     others = [
         span
         for span, score in scores.items()
-        if score >= WEAKEST_RIVAL
+        if score * (1 - best) >= WEAKEST_RIVAL * best * (1 - score)
         and span != focus
         and overlap(span, focus)
         and start <= span[0] < span[1] <= stop

@@ -165,8 +165,10 @@ class Pipeline:
     def _check(self, pair: PairScores, excerpt: Excerpt) -> Check:
         start = excerpt.shown[0]
         spans = tuple((first - start, end - start) for first, end in excerpt.rivals)
-        question = self._question(pair, excerpt.shown)
-        return Check(question.adapter, question.words, question.label, spans)
+        question, task = self._question(pair, excerpt.shown), self._tasks[pair.label]
+        others = (task.wordings.get(label, label) for label in task.labels if label != pair.label)
+        starts_another = any(name.startswith(question.label) for name in others)
+        return Check(question.adapter, question.words, question.label, spans, starts_another)
 
     def _candidates(self, text: str, pair: PairScores, options: Options) -> list[Entity]:
         if not (pair.filtered or pair.answers):

@@ -28,12 +28,16 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """How likely is each of `spans` to be a mention of the label?"""
+    """How likely is each of `spans` to be a mention of the label?
+
+    The answer's end costs a token to score, and matters only where the label `starts_another`.
+    """
 
     adapter: Adapter
     words: tuple[str, ...]
     label: str
     spans: tuple[Span, ...]
+    starts_another: bool = False
 
 
 class Generated(NamedTuple):

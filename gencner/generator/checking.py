@@ -31,5 +31,5 @@ def _steps(check: Check, span: Span, prompts: Prompts) -> list[Request]:
     )
     return [
         Request(check.adapter, text, branch + answer[:at], prompts.stop, 1, allowed=(token,))
-        for at, token in enumerate(answer)
+        for at, token in enumerate(answer if check.starts_another else answer[:-1])
     ]

@@ -9,6 +9,7 @@ from gencner.extraction.excerpts import Excerpt
 from gencner.extraction.options import Options
 from gencner.generator.answers import Answer, Generated
 from gencner.store.manifest import Band
+from gencner.store.store import Store
 from gencner.text.passages import split_passages
 from gencner.text.windows import split_windows
 from support.scripted import scripted_pipeline
@@ -64,14 +65,24 @@ def test_an_unreadable_answer_leaves_the_filters_scores():
 
 
 def test_a_check_multiplies_the_odds_of_the_best_rivals_and_leaves_the_others():
-    filtered = {(4, 5): 0.9, (6, 8): 0.5, (7, 8): 0.2, (6, 7): 0.1, (6, 9): 0.06}
+    filtered = {(4, 5): 0.9, (6, 8): 0.5, (7, 8): 0.2, (6, 7): 0.19, (6, 9): 0.18}
     checking = band(context=(2, 1)).model_copy(update={"neutral": 0.2, "weight": 0.5})
     pair = PairScores(WINDOW, "x", filtered)
     (excerpt,) = pair.unsure(checking)
     assert excerpt.rivals == ((6, 8), (7, 8), (6, 7))
     pair.checks[excerpt] = [1 / 17, 0.8, 0.2]  # a quarter, sixteen times, and just the neutral odds
     found = {entity.text: entity.score for entity in pair.by_cascade(TEXT, checking)}
-    assert found == pytest.approx({"e": 0.9, "g h": 1 / 3, "h": 0.5, "g": 0.1, "g h i": 0.06})
+    assert found == pytest.approx({"e": 0.9, "g h": 1 / 3, "h": 0.5, "g": 0.19, "g h i": 0.18})
+
+
+@pytest.mark.parametrize(
+    ("best", "other", "rivals"),
+    [(0.9, 0.7, ((6, 8), (7, 8))), (0.95, 0.7, None), (0.7, 0.3, ((6, 8),)), (1.0, 0.7, None)],
+)
+def test_a_span_too_far_behind_to_overtake_is_not_checked(best, other, rivals):
+    checking = band(context=(2, 1)).model_copy(update={"neutral": 0.5})
+    excerpts = PairScores(WINDOW, "x", {(6, 8): best, (7, 8): other}).unsure(checking)
+    assert [excerpt.rivals for excerpt in excerpts] == ([rivals] if rivals else [])
 
 
 def test_an_excerpt_does_not_cut_a_likely_mention():
@@ -110,6 +121,20 @@ def test_a_check_shows_the_generator_the_excerpt_and_the_span_within_it(tiny_sto
     engine = pipeline.models.generator.engine
     (requests,) = engine.rounds
     assert {engine.tokenizer.decode(request.text) for request in requests} == {". e f g h i\n"}
-    assert engine.tokenizer.decode(requests[-1].branch + requests[-1].allowed) == " g h = person\n"
+    assert engine.tokenizer.decode(requests[-1].branch + requests[-1].allowed) == " g h = person"
     # This engine refuses every span, which takes the odds from 1 to about a fifth.
     assert [(e.text, e.score) for e in result.entities] == [("g h", pytest.approx(0.167, abs=1e-3))]
+
+
+@pytest.mark.parametrize(("label", "answer"), [("location", " place\n"), ("organization", " place name")])
+def test_a_check_scores_the_end_of_a_label_that_another_one_starts_with(store_copy, label, answer):
+    store, wordings = Store.open(store_copy), {"location": "place", "organization": "place name"}
+    worded = store.manifest.task("places").model_copy(update={"wordings": wordings})
+    store.commit(store.manifest.model_copy(update={"tasks": (worded,)}), {})
+    pipeline = scripted_pipeline(store_copy, None, lambda words, label: {(6, 8): 0.5})
+    checking = band(context=(2, 1)).model_copy(update={"neutral": 0.2})
+    with mock.patch("gencner.extraction.pipeline.band_within", return_value=checking):
+        list(pipeline.run([TEXT], Options("cascade", (label,))))
+    engine = pipeline.models.generator.engine
+    (requests,) = engine.rounds
+    assert engine.tokenizer.decode([request.allowed[0] for request in requests]) == answer

@@ -80,6 +80,12 @@ def test_a_large_model_recomputes_its_layers_and_gets_the_same_gradients(base_mo
     torch.testing.assert_close(recomputed, stored)
 
 
+def assert_equals_separate_sequences(forest, plain):
+    for row, tree in enumerate(forest.trees):
+        states = torch.stack([forest.state(row, node) for node in range(len(tree))])
+        torch.testing.assert_close(forest.model.lm_head(states), separately(plain, tree), atol=1e-4, rtol=0)
+
+
 @torch.inference_mode()
 def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
     plain = load_base_model(base_model, torch.float32).cpu()
@@ -89,10 +95,7 @@ def test_a_forest_grown_in_steps_equals_separate_sequences(base_model):
         forest.trees[row].add(tokens)
         if row:
             forest.compute_new_nodes()
-    for tree, states in zip(forest.trees, forest.states, strict=True):
-        torch.testing.assert_close(
-            model.lm_head(torch.stack(states)), separately(plain, tree), atol=1e-4, rtol=0
-        )
+    assert_equals_separate_sequences(forest, plain)
 
 
 @torch.inference_mode()
@@ -107,18 +110,17 @@ def test_a_long_text_does_not_share_a_pass_with_many_short_ones(base_model):
 
 
 @torch.inference_mode()
-def test_a_later_pass_reuses_the_first_token_of_a_text_on_the_same_adapter(base_model):
+def test_passes_are_filled_to_the_brim_and_an_adapter_computes_a_first_token_once(base_model, monkeypatch):
+    monkeypatch.setattr("gencner.generator.engines.tree_cache._NODES_PER_CPU_PASS", 4)
     plain = load_base_model(base_model, torch.float32).cpu()
     model, passes = load_base_model(base_model, torch.float32, attention=ATTENTION).cpu(), []
     forest = TreeKVCache(model, "aaaab", assign=lambda names: passes.append("".join(names)))
     for tree, tokens in zip(forest.trees, [[5, 6, 7], [5, 8, 9], [5], [6, 8], [5, 8, 9]], strict=True):
         tree.add(tokens)
-        forest.compute_new_nodes()
-    assert passes == ["aaa", "aa", "aa", "bbb"]
-    for tree, states in zip(forest.trees, forest.states, strict=True):
-        torch.testing.assert_close(
-            model.lm_head(torch.stack(states)), separately(plain, tree), atol=1e-4, rtol=0
-        )
+    forest.trees[4].add(range(20, 27), below=0)
+    forest.compute_new_nodes()
+    assert passes == ["aaaa", "aaab", "bbbb", "bbbb", "b"]
+    assert_equals_separate_sequences(forest, plain)
 
 
 @pytest.mark.parametrize(

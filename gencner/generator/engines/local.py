@@ -101,7 +101,7 @@ class _Decoder:
         cursors = [self._start(request) for request in requests]
         running = cursors
         while running:
-            ready = [cursor for cursor in running if cursor.node < len(self._forest.states[cursor.row])]
+            ready = [cursor for cursor in running if cursor.node < len(self._forest.slots[cursor.row])]
             if not ready:
                 self._guess_ahead(running)
                 self._forest.compute_new_nodes()
@@ -134,7 +134,7 @@ class _Decoder:
             return {}
         drafted = (place for above in asked for place in self._below(*above) if place not in self._greedy)
         places = [*dict.fromkeys([*asked, *islice(drafted, max(0, FREE_PREDICTIONS - len(asked)))])]
-        states = torch.stack([self._forest.states[row][node] for row, node in places])
+        states = torch.stack([self._forest.state(*place) for place in places])
         logprobs = self._output_layer(states).float().log_softmax(dim=-1)
         best = logprobs.max(dim=-1)
         self._greedy |= zip(
@@ -145,7 +145,7 @@ class _Decoder:
     def _below(self, row: int, node: int) -> Iterator[_Place]:
         """The descendants that have been computed."""
         parents, family = self._forest.trees[row].parents, {node}
-        for later in range(node + 1, len(self._forest.states[row])):
+        for later in range(node + 1, len(self._forest.slots[row])):
             if parents[later] in family:
                 family.add(later)
                 yield row, later

@@ -4,8 +4,8 @@ The new nodes of all trees go through the model as one unpadded sequence. Only a
 which tree a node is from, so it alone works on a padded batch, gathered from the key-value cache.
 """
 
-import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,50 +30,56 @@ class TreeKVCache:
 
     def __init__(self, model: Any, adapters: Sequence[str], assign: Callable[[list[str]], None]) -> None:
         self.trees = [Tree() for _ in adapters]
-        self.states: list[list[Tensor]] = [[] for _ in adapters]
-        """For each tree, the last hidden state of every node that has been computed."""
         self.model, self._adapters, self._assign = model, adapters, assign
         self.slots: list[list[int]] = [[] for _ in adapters]
-        """For each tree, where those nodes are in the cache, which is filled in the order of computing."""
+        """For each tree, where its computed nodes are in the cache, which fills in the order of computing."""
+        self._states: list[Tensor] = []  # by slot
         self._cache: dict[int, Tensor] = {}  # by layer: [slot, key or value, head, width]
         self._filled = 0
-        self._first_with_root: dict[tuple[str, int], int] = {}
+        self._root_slots: dict[tuple[str, int], int] = {}  # by adapter and token
+
+    def state(self, row: int, node: int) -> Tensor:
+        """A computed node's last hidden state."""
+        return self._states[self.slots[row][node]]
 
     def compute_new_nodes(self) -> None:
-        most = _NODES_PER_CPU_PASS if self.model.device.type == "cpu" else math.inf
-        grown: list[int] = []
+        for planned in self._passes():
+            new = [(row, node) for row, nodes in planned.items() for node in nodes]
+            self._assign([self._adapters[row] for row, _ in new])
+            table = [(self.trees[row].tokens[node], self.trees[row].depths[node]) for row, node in new]
+            tokens, depths = torch.tensor(table, device=self.model.device).T.contiguous()
+            step = _Step(self, planned)
+            output = self.model.base_model(
+                input_ids=tokens[None], position_ids=depths[None], use_cache=False, forest_step=step
+            )
+            self._states += output.last_hidden_state[0].unbind()
+
+    def _passes(self) -> Iterator[dict[int, range]]:
+        """The nodes of each tree that a pass takes, each given its slot. A pass may end within a tree."""
+        most = _NODES_PER_CPU_PASS if self.model.device.type == "cpu" else sys.maxsize
+        planned: dict[int, range] = {}
         nodes = total = longest = 0
-        for row, tree in enumerate(self.trees):
-            if len(tree) and not self.states[row]:
-                self._borrow_root(row)
-            if new := len(tree) - len(self.states[row]):
-                padded = (len(grown) + 1) * max(longest, len(tree))
-                if grown and (nodes + new > most or padded > _MOST_PADDING * (total + len(tree))):
-                    self._compute(grown)
-                    grown, nodes, total, longest = [], 0, 0, 0
-                grown.append(row)
-                nodes, total, longest = nodes + new, total + len(tree), max(longest, len(tree))
-        if grown:
-            self._compute(grown)
+        for row, (tree, slots) in enumerate(zip(self.trees, self.slots, strict=True)):
+            if len(tree) and not slots:
+                self._share_root(row)
+            while len(slots) < len(tree):
+                padded = (len(planned) + 1) * max(longest, len(tree))
+                if nodes == most or padded > _MOST_PADDING * (total + len(tree)):
+                    yield planned
+                    planned, nodes, total, longest = {}, 0, 0, 0
+                count = min(len(tree) - len(slots), most - nodes)
+                planned[row] = range(len(slots), len(slots) + count)
+                slots += range(self._filled, self._filled + count)
+                self._filled += count
+                nodes, total, longest = nodes + count, total + len(tree), max(longest, len(tree))
+        if planned:
+            yield planned
 
-    def _borrow_root(self, row: int) -> None:
+    def _share_root(self, row: int) -> None:
         """Texts start alike, and in an excerpt that one token is a fair share of the work."""
-        first = self._first_with_root.setdefault((self._adapters[row], self.trees[row].tokens[0]), row)
-        self.slots[row], self.states[row] = self.slots[first][:1], self.states[first][:1]
-
-    def _compute(self, grown: Sequence[int]) -> None:
-        new = [(row, node) for row in grown for node in range(len(self.states[row]), len(self.trees[row]))]
-        for slot, (row, _) in enumerate(new, start=self._filled):
+        slot = self._root_slots.setdefault((self._adapters[row], self.trees[row].tokens[0]), self._filled)
+        if slot < self._filled:
             self.slots[row].append(slot)
-        self._filled += len(new)
-        self._assign([self._adapters[row] for row, _ in new])
-        table = [(self.trees[row].tokens[node], self.trees[row].depths[node]) for row, node in new]
-        tokens, depths = torch.tensor(table, device=self.model.device).T.contiguous()
-        output = self.model.base_model(
-            input_ids=tokens[None], position_ids=depths[None], use_cache=False, forest_step=_Step(self, grown)
-        )
-        for (row, _), state in zip(new, output.last_hidden_state[0], strict=True):
-            self.states[row].append(state)
 
     def remember(self, layer: int, entries: Tensor) -> Tensor:
         """Add this pass's keys and values to a layer's cache, and return that."""
@@ -89,16 +95,17 @@ class TreeKVCache:
 class _Step:
     """One forward pass: where each new node stands in the padded batch, and what it may attend to."""
 
-    def __init__(self, forest: TreeKVCache, grown: Sequence[int]) -> None:
+    def __init__(self, forest: TreeKVCache, planned: Mapping[int, range]) -> None:
         self._forest = forest
-        sizes = np.array([len(forest.trees[row]) for row in grown])
-        new = sizes - [len(forest.states[row]) for row in grown]
-        slots = np.zeros((len(grown), sizes.max()), dtype=np.int64)
-        visible = np.zeros((len(grown), 1, new.max(), sizes.max()), dtype=np.bool_)
+        new = np.array([len(nodes) for nodes in planned.values()])
+        longest = max(nodes.stop for nodes in planned.values())
+        slots = np.zeros((len(planned), longest), dtype=np.int64)
+        visible = np.zeros((len(planned), 1, new.max(), longest), dtype=np.bool_)
         visible[..., 0] = True  # padding must attend to something
-        for place, row in enumerate(grown):
-            slots[place, : sizes[place]] = forest.slots[row]
-            visible[place, 0, : new[place], : sizes[place]] = forest.trees[row].visibility()[-new[place] :]
+        for place, (row, nodes) in enumerate(planned.items()):
+            first, end = nodes.start, nodes.stop
+            slots[place, :end] = forest.slots[row]
+            visible[place, 0, : len(nodes), :end] = forest.trees[row].visibility()[first:end, :end]
         places, offsets = np.nonzero(np.arange(new.max()) < new[:, None])
         self._slots, self._visible, self._places, self._offsets = (
             torch.from_numpy(array).to(forest.model.device) for array in (slots, visible, places, offsets)

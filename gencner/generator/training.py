@@ -1,8 +1,9 @@
 """Training a LoRA on tree-packed sentences."""
 
+import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,12 @@ class GeneratorSettings:
     rate: float
     rank: int
     learns_checks: bool = True
+    most_haste: float = 1.0  # times the rate
+
+    def for_file(self, examples: int) -> "GeneratorSettings":
+        """A file too small to come to the schedule's steps takes larger ones."""
+        shortfall = max(1.0, self.schedule.min_steps / self.schedule.steps(examples))
+        return replace(self, rate=self.rate * min(self.most_haste, math.sqrt(shortfall)))
 
 
 class Packed(NamedTuple):

@@ -27,7 +27,9 @@ class AdapterTraining:
 
     def on(self, positions: Iterable[int]) -> Folder:
         """Learned from the task's documents at these positions."""
-        return self._trained("the generator", self._examples(positions), self.settings, self.models.general)
+        examples = self._examples(positions)
+        settings = self.settings.for_file(len(examples))
+        return self._trained("the generator", examples, settings, self.models.general)
 
     def finished(self, adapter: Folder, fold: Fold) -> Folder:
         """The `adapter` of `fold`, after as many passes over what the fold held out of the training file."""
@@ -36,7 +38,7 @@ class AdapterTraining:
         learned, rest = self._examples(fold.train), self._examples(fold.held_out)
         if len(learned) >= NEARLY_ALL * (len(learned) + len(rest)):
             return adapter
-        schedule, rate = self.settings.schedule, FINISHING_PACE * self.settings.rate
+        schedule, rate = self.settings.schedule, FINISHING_PACE * self.settings.for_file(len(learned)).rate
         settings = replace(self.settings, schedule=schedule.lasting(schedule.passes(len(learned))), rate=rate)
         return self._trained("the generator on the held-out part", rest, settings, adapter)
 

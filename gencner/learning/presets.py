@@ -27,8 +27,8 @@ class Preset:
     def from_general_adapter(self) -> "Preset":
         """A LoRA that already knows the answers' format needs fewer and smaller steps."""
         own = self.generator
-        schedule = replace(own.schedule, max_epochs=max(own.schedule.epochs, 0.4 * own.schedule.max_epochs))
-        return replace(self, generator=replace(own, schedule=schedule, rate=0.3 * own.rate))
+        schedule = replace(own.schedule, max_epochs=max(own.schedule.epochs, 0.6 * own.schedule.max_epochs))
+        return replace(self, generator=replace(own, schedule=schedule, rate=0.3 * own.rate, most_haste=2.0))
 
     def with_epochs(self, *, filter: float | None, generator: float | None) -> "Preset":
         expert, trunk = (each.lasting(filter) for each in (self.filter.schedule, self.filter.trunk_schedule))

@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from gencner.learning import adapter_training, drafts
+from gencner.learning.presets import PRESETS
 from gencner.store.store import Store
 from support import toy
 
@@ -47,3 +48,10 @@ def test_a_small_held_out_part_is_not_worth_a_second_run(watched, monkeypatch):
     monkeypatch.setattr("gencner.learning.folds.FOLDS", 10)
     (only,), asked, is_kept = watched(train=RECORDS)
     assert len(only) == 45 and not only & asked and is_kept
+
+
+@pytest.mark.parametrize(("sentences", "haste"), [(20, 2), (200, 2), (600, 4 / 3), (3200, 1), (50_000, 1)])
+def test_from_the_general_adapter_a_small_file_takes_larger_steps(sentences, haste):
+    plain, warm = (preset.generator for preset in (PRESETS["cpu"], PRESETS["cpu"].from_general_adapter()))
+    assert warm.for_file(sentences).rate == pytest.approx(haste * warm.rate)
+    assert plain.for_file(sentences) == plain

@@ -70,7 +70,8 @@ class TunedMethod(Method):
         examples = with_empty_examples(to_examples(data.train), data.seed)
         packed = [self._pack(example, data.labels) for example in examples]
         batches = plan_batches(packed, lambda item: len(item.tree), self._generator.schedule, data.seed)
-        rates = [(self._generator.rate, [weight for weight in adapted.parameters() if weight.requires_grad])]
+        weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+        rates = [(self._generator.for_file(len(packed)).rate, weights)]
         with self._bench.progress.stage(f"Training on {data.task}") as on_step:
             train(adapted, rates, batches, loss_of, Run(data.seed, folder / "checkpoint", on_step))
         save_adapter(adapted, folder / "adapters" / data.task, self._base_model_name)

@@ -29,7 +29,7 @@ DOCUMENTS = 700  # of each kind, at most
 GENERATED_EVERY = 6  # decoding is slow, so it reads one document in this many
 WEIGHTS = (0.3, 0.5, 0.8)
 NEUTRAL = 0.5  # a LoRA that has learned this much needs no benefit of the doubt
-MOST_WORDS_READ = 0.1  # by the generator, for each word of the text, to stay twice as quick as BERT
+MOST_WORDS_READ = 0.08  # by the generator, for each word of the text, to stay twice as quick as BERT
 MOST_LOSS = 0.3  # in F1, on any kind of text
 
 
@@ -54,7 +54,7 @@ def main(data: Path, starter: Path, output: Path) -> None:
         read = fmean(
             _words_read(dev, {name: t[choice[0]] for name, t in trials.items()}) for dev in kinds.values()
         )
-        print(*choice, f"{read:.2f}", *(f"{gain:+.1f}" for gain in gains), flush=True)
+        print(*choice, f"{read:.3f}", *(f"{gain:+.1f}" for gain in gains), flush=True)
         if read <= MOST_WORDS_READ and min(gains) >= -MOST_LOSS:
             eligible[choice] = fmean(gains)
     best = max(eligible, key=eligible.__getitem__)

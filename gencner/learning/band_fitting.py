@@ -23,14 +23,14 @@ from gencner.learning.fitting import (
 from gencner.spanfilter.spans import sigmoid
 from gencner.store.manifest import Band, Calibration
 
-HALF_WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)  # in log-odds, around the filter's threshold
+HALF_WIDTHS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0)  # in log-odds, around the filter's threshold
 WEIGHTS = (0.5, 0.2, 0.3, 0.4, 0.6, 0.8)
 NEUTRAL = 0.35  # a check with this probability leaves the filter's score as it is
 ASKING_COST = 5.0  # F1 points that having the generator read everything must win
 LUCK = 2.5  # standard errors that a band must win by, being the best of many
-USUAL_HALF_WIDTH, USUAL_WEIGHT = 1.0, 0.5
+USUAL_HALF_WIDTH, USUAL_WEIGHT = 1.5, 0.8
 BAD_LUCK = 1.5  # standard errors that the usual band may lose by
-USUAL_GAIN = 0.05  # of the F1 that the filter lacks, give or take as much
+USUAL_GAIN = 0.1  # of the F1 that the filter lacks, give or take as much
 WEAKEST_GENERATOR = 1 / 3  # of the filter's F1, for the usual gain to be expected of it
 
 OPEN_BAND = Band(low=0, high=1, weight=0.5, threshold=0.5, share=1, f1=0)

@@ -72,7 +72,7 @@ def test_a_small_file_gets_the_usual_band_and_a_large_one_that_gains_nothing_doe
     rows = [(True, 0.9, True)] * 6 + [(False, 0.001, False)] * 12 + [(True, 0.001, False)] * 2
     rows += [(True, 0.45, True), (False, 0.2, False)]
     (small, f1), (large, _) = (fit(dev_set(rows * copies)) for copies in (1, 200))
-    assert (small.band.share, small.band.weight) == (pytest.approx(2 / 22, abs=1e-4), 0.5)
+    assert (small.band.share, small.band.weight) == (pytest.approx(2 / 22, abs=1e-4), 0.8)
     assert f1["cascade"] == f1["fast"]
     assert small.band in small.bands
     assert large.band.low == 1

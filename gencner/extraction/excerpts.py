@@ -47,7 +47,8 @@ def with_rivals(excerpt: Excerpt, scores: Mapping[Span, float]) -> Excerpt:
     others = [
         span
         for span, score in scores.items()
-        if score * (1 - best) >= WEAKEST_RIVAL * best * (1 - score)
+        if score <= best  # a better one has lost to another focus, and is checked beside that
+        and score * (1 - best) >= WEAKEST_RIVAL * best * (1 - score)
         and span != focus
         and overlap(span, focus)
         and start <= span[0] < span[1] <= stop

@@ -85,6 +85,11 @@ def test_a_span_too_far_behind_to_overtake_is_not_checked(best, other, rivals):
     assert [excerpt.rivals for excerpt in excerpts] == ([rivals] if rivals else [])
 
 
+def test_a_beaten_span_is_not_checked_apart_from_the_one_that_beat_it():
+    checking = band(context=(2, 1)).model_copy(update={"neutral": 0.5})
+    assert PairScores(WINDOW, "x", {(6, 8): 0.95, (7, 9): 0.6, (8, 9): 0.03}).unsure(checking) == []
+
+
 def test_an_excerpt_does_not_cut_a_likely_mention():
     pair = PairScores(WINDOW, "x", {(1, 5): 0.9, (6, 7): 0.6, (7, 11): 0.1})
     assert pair.unsure(band(context=(2, 1))) == [Excerpt((1, 8), (6, 7))]

@@ -52,7 +52,7 @@ class TunedMethod(Method):
         self._prompts = Prompts(self._tokenizer, read_template(preset.template))
 
     def settings(self) -> dict[str, Any]:
-        lora = {key: asdict(self._generator)[key] for key in ("schedule", "rate", "rank")}
+        lora = {key: asdict(self._generator)[key] for key in ("schedule", "rate", "most_haste", "rank")}
         start = {"start": self._start.name} if self._start else {}
         return {"kind": self._kind, "base_model": self._base_model_name, **lora, **start}
 

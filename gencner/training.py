@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -96,8 +96,12 @@ def train(
     batches: Sequence[Item],
     loss_of: Callable[[Item], Tensor],
     run: Run,
+    parts_of: Callable[[Item], Iterable[Item]] = lambda batch: [batch],
 ) -> None:
-    """AdamW with warm-up and linear decay. `rates` pairs each peak learning rate with its parameters."""
+    """AdamW with warm-up and linear decay. `rates` pairs each peak learning rate with its parameters.
+
+    A batch's loss is the sum of those of its parts, of which only one is in memory at a time.
+    """
     scaler = torch.GradScaler(hardware.device().type, enabled=hardware.training_dtype() == torch.float16)
     parameters = [parameter for _, group in rates for parameter in group]
     adamw = torch.optim.AdamW([{"params": group} for _, group in rates], weight_decay=0.01, fused=True)
@@ -108,15 +112,18 @@ def train(
         torch.manual_seed(run.seed * 1_000_003 + step)  # so a resumed run draws the same dropout
         for group, (rate, _) in zip(adamw.param_groups, rates, strict=True):
             group["lr"] = rate * _rate_factor(step, len(batches))
-        with mixed_precision():
-            loss = loss_of(batches[step])
-        scaler.scale(loss).backward()
+        value = 0.0
+        for part in parts_of(batches[step]):
+            with mixed_precision():
+                loss = loss_of(part)
+            scaler.scale(loss).backward()
+            value += loss.item()
         scaler.unscale_(adamw)
         nn.utils.clip_grad_norm_(parameters, 1.0)
         scaler.step(adamw)
         scaler.update()
         adamw.zero_grad()
-        if not math.isfinite(value := loss.item()):
+        if not math.isfinite(value):
             raise GencnerError(f"Training diverged at step {step + 1}. Run it again with another --seed.")
         if run.checkpoint and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
             _save(run.checkpoint, step + 1, parameters, adamw, scaler)

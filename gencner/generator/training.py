@@ -2,8 +2,9 @@
 
 import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ ORDINALS = 12
 TAGS = 2 * ORDINALS + 1  # outside, and the first or a later word of each numbered mention
 TAGGING_DEPTH = 0.55  # the share of the layers below the tagging head
 _CHECKPOINTING_FROM_PARAMETERS = 10**9
+_NODES_PER_CPU_PART = 1024  # each keeps megabytes for the backward pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,14 @@ class Packed(NamedTuple):
     tree: Tree
     targets: list[tuple[int, int]]  # a node, and the token that should follow it
     tags: list[tuple[int, str, int]]  # a node of the text, a label, and the node's tag for that label
+
+
+class _Part(NamedTuple):
+    """A batch or some of it, with their shares of its targets and of its tags."""
+
+    packed: list[Packed]
+    target_share: float = 1.0
+    tag_share: float = 1.0
 
 
 def pack(
@@ -150,7 +160,8 @@ def train_lora(adapted: PeftModel, packed: Sequence[Packed], settings: Generator
     tagger = nn.Parameter(torch.zeros(len(columns), TAGS, width, device=model.device))
     tagged_layer = round(TAGGING_DEPTH * model.config.num_hidden_layers)
 
-    def loss_of(batch: list[Packed]) -> Tensor:
+    def loss_of(part: _Part) -> Tensor:
+        batch = part.packed
         inputs = model_inputs([each.tree for each in batch], model)
         output = model.base_model(**inputs, use_cache=False, output_hidden_states=True)
         table = [
@@ -160,10 +171,22 @@ def train_lora(adapted: PeftModel, packed: Sequence[Packed], settings: Generator
         asked, among_asked = labels.unique(return_inverse=True)
         states = layer_norm(output.hidden_states[tagged_layer].float(), [width])
         logits = torch.einsum("rnw,ltw->rnlt", states, tagger[asked])[rows, nodes, among_asked]
-        return answer_loss(model, output.last_hidden_state, batch) + cross_entropy(logits.float(), tags)
+        answering = answer_loss(model, output.last_hidden_state, batch)
+        return part.target_share * answering + part.tag_share * cross_entropy(logits.float(), tags)
 
-    batches = plan_batches(packed, lambda each: len(each.tree), settings.schedule, run.seed)
+    batches = [*map(_Part, plan_batches(packed, lambda each: len(each.tree), settings.schedule, run.seed))]
     weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+    parts_of = partial(_parts, most_nodes=_NODES_PER_CPU_PART if model.device.type == "cpu" else math.inf)
     # Under autocast, PEFT's own cast of each input to float32 would be undone at once.
     with disable_input_dtype_casting(adapted, active=model.dtype != torch.float32):
-        train(adapted, [(settings.rate, [*weights, tagger])], batches, loss_of, run)
+        train(adapted, [(settings.rate, [*weights, tagger])], batches, loss_of, run, parts_of)
+
+
+def _parts(whole: _Part, most_nodes: float) -> Iterator[_Part]:
+    """A task with many labels has large trees, of which a whole batch would take 10 GB."""
+    rest = sorted(whole.packed, key=lambda each: -len(each.tree))
+    targets, tags = sum(len(each.targets) for each in rest), sum(len(each.tags) for each in rest)
+    while rest:
+        count = int(min(len(rest), max(1, most_nodes / len(rest[0].tree))))
+        part, rest = rest[:count], rest[count:]
+        yield _Part(part, sum(len(p.targets) for p in part) / targets, sum(len(p.tags) for p in part) / tags)

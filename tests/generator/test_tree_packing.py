@@ -9,9 +9,18 @@ from gencner.generator.decoys import NO_LABEL
 from gencner.generator.engines.tree_cache import ATTENTION, TreeKVCache
 from gencner.generator.model import load_base_model
 from gencner.generator.prompts import Prompts, read_template
-from gencner.generator.training import add_lora, answer_loss, model_inputs, pack
+from gencner.generator.training import (
+    GeneratorSettings,
+    add_lora,
+    answer_loss,
+    model_inputs,
+    pack,
+    train_lora,
+)
 from gencner.generator.tree import ROOT
 from gencner.store.pretrained import Pretrained
+from gencner.system import hardware
+from gencner.training import Run, Schedule
 from support import tiny
 
 LABELS = ["person", "location", "drug"]
@@ -78,6 +87,23 @@ def test_a_large_model_recomputes_its_layers_and_gets_the_same_gradients(base_mo
     recomputed, twice = gradients()
     assert (once, twice) == (1, 2) and any(gradient.any() for gradient in stored)
     torch.testing.assert_close(recomputed, stored)
+
+
+def test_a_batch_in_parts_trains_as_it_does_whole(base_model, monkeypatch):
+    prompts = Prompts(base_model.load(AutoTokenizer), read_template("compact"))
+    packed = [pack(example, {label: label for label in LABELS}, prompts) for example in EXAMPLES]
+    settings = GeneratorSettings(Schedule(batch_size=2, epochs=4, min_steps=0, max_epochs=4), 1e-2, rank=4)
+
+    def trained(most_nodes):
+        monkeypatch.setattr("gencner.generator.training._NODES_PER_CPU_PART", most_nodes)
+        model, losses, rows = load_base_model(base_model, torch.float32), [], set()
+        model.base_model.register_forward_hook(lambda _, __, output: rows.add(len(output[0])))
+        train_lora(add_lora(model, 4, 0), packed, settings, Run(on_step=lambda *step: losses.append(step[2])))
+        return losses, rows
+
+    (whole, together), (parted, apart) = trained(10_000), trained(1)
+    assert (together, apart) == ({2}, {2} if hardware.device().type != "cpu" else {1})
+    assert parted == pytest.approx(whole, rel=0.01) and whole[-1] < 0.95 * whole[0]
 
 
 def assert_equals_separate_sequences(forest, plain):

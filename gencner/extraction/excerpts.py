@@ -47,7 +47,7 @@ def with_rivals(excerpt: Excerpt, scores: Mapping[Span, float]) -> Excerpt:
     others = [
         span
         for span, score in scores.items()
-        if score <= best  # a better one has lost to another focus, and is checked beside that
+        if score <= best  # a better one has lost to another focus, so it is that one's rival if any
         and score * (1 - best) >= WEAKEST_RIVAL * best * (1 - score)
         and span != focus
         and overlap(span, focus)
